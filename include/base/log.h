@@ -1,0 +1,38 @@
+/* The log: one line a message, on stderr. For the loop's thread only. */
+#pragma once
+
+enum log_level {
+    LOG_LEVEL_DEBUG,
+    LOG_LEVEL_INFO,
+    LOG_LEVEL_WARN,
+    LOG_LEVEL_ERROR,
+};
+
+enum log_format {
+    LOG_FORMAT_TEXT,
+    LOG_FORMAT_JSON,
+};
+
+void log_configure(enum log_level level, enum log_format format);
+
+/* `stream` is the stream's name, or NULL. Whatever the arguments hold, it stays one line. */
+void log_write(enum log_level level, const char *stream, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/*
+ * For what may happen thousands of times. Messages of one stream and one `format` are a series:
+ * the first is written, the rest are counted and summarised at growing intervals.
+ */
+void log_repeated(enum log_level level, const char *stream, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Writes the summaries that are due. Call it about once a second. */
+void log_tick(void);
+
+/* Writes what is still counted or buffered, before the process ends. */
+void log_finish(void);
+
+#define log_debug(...) log_write(LOG_LEVEL_DEBUG, __VA_ARGS__)
+#define log_info(...) log_write(LOG_LEVEL_INFO, __VA_ARGS__)
+#define log_warn(...) log_write(LOG_LEVEL_WARN, __VA_ARGS__)
+#define log_error(...) log_write(LOG_LEVEL_ERROR, __VA_ARGS__)

@@ -1,0 +1,13 @@
+/* A token, password or key. It is no `char *`, so it cannot reach a format string by accident. */
+#pragma once
+
+#include <stdbool.h>
+
+struct secret {
+    const char *exposed; /* never NULL in a loaded config; "" when not set */
+};
+
+static inline bool secret_is_set(struct secret secret)
+{
+    return secret.exposed && secret.exposed[0];
+}

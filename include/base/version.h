@@ -1,0 +1,3 @@
+#pragma once
+
+#define OUTBOXD_VERSION "0.1.0"

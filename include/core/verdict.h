@@ -1,0 +1,35 @@
+/* What a destination's reply means. A format writes it; the pump acts on it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+enum verdict_kind {
+    VERDICT_ACCEPTED,
+    VERDICT_REFUSED,   /* the content is at fault: 400, 422, an item's mapping error */
+    VERDICT_TOO_LARGE, /* a refusal for size: 413 */
+    VERDICT_THROTTLED, /* 429: a failed attempt that the breaker does not count */
+    VERDICT_FAILED,    /* the destination, the network or a setting is at fault */
+
+    /* Only for single items of a reply. */
+    VERDICT_SUSPECT, /* blamed, but not reliably: it is sent again alone, at no cost */
+    VERDICT_UNREAD,  /* the destination stopped before it: sent again, at no cost */
+};
+
+struct item_verdict {
+    enum verdict_kind kind;
+    const char *reason; /* NULL: the request's */
+};
+
+struct verdict {
+    /* For the request as a whole. With `items`: the first that was not accepted. */
+    enum verdict_kind kind;
+    /* NULL, or one for each event in request order. Owned by whoever made the verdict. */
+    const struct item_verdict *items;
+    int64_t retry_after_ms; /* 0: none was given. Never negative; the pump caps it */
+    int64_t unnamed_drops;  /* accepted, but the reply says it dropped this many, not which */
+    int status;             /* HTTP status; 0 without a reply */
+    /* Goes to the log and to last_error: no secret, and nothing quoted from an event. */
+    struct error reason;
+};
