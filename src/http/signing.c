@@ -1,0 +1,189 @@
+#include "http/signing.h"
+
+#include <inttypes.h>
+#include <openssl/core_names.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/mem.h"
+#include "config/config.h"
+
+enum {
+    SECRET_MAX = 1024,
+    EVENT_ID_MAX = 256,
+    BASE64_DIGEST_SIZE = (SHA256_DIGEST_LENGTH + 2) / 3 * 4,
+};
+
+struct signer {
+    enum auth_type type;
+    size_t count;
+    EVP_MAC_CTX *macs[]; /* one for each secret, keyed once */
+};
+
+struct key {
+    unsigned char bytes[SECRET_MAX];
+    size_t size;
+};
+
+static bool decode_secret(struct secret secret, struct key *key)
+{
+    static const char prefix[] = "whsec_";
+    static const char alphabet[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+    const char *text = secret.exposed;
+    if (strncmp(text, prefix, strlen(prefix)) == 0)
+        text += strlen(prefix);
+    size_t digits = strspn(text, alphabet);
+    size_t padding = strspn(text + digits, "=");
+    size_t padded = (digits + 3) / 4 * 4;
+    if (digits == 0 || digits % 4 == 1 || padded > SECRET_MAX || digits + padding > padded ||
+        text[digits + padding] != '\0')
+        return false;
+
+    /* EVP_DecodeBlock wants whole groups, and counts their padding as data. */
+    unsigned char groups[SECRET_MAX];
+    memset(groups, '=', padded);
+    memcpy(groups, text, digits);
+    key->size = digits * 3 / 4;
+    return EVP_DecodeBlock(key->bytes, groups, (int)padded) > 0;
+}
+
+bool signing_check_secret(struct secret secret, struct error *error)
+{
+    struct key key;
+    return decode_secret(secret, &key) ||
+           error_set(error,
+                     "a Standard Webhooks secret is whsec_ and then at most %d characters of "
+                     "base64; `openssl rand -base64 32` makes them",
+                     SECRET_MAX);
+}
+
+/* With SHA-256 built in, libcrypto fails only for lack of memory. */
+static void must(int succeeded)
+{
+    if (!succeeded)
+        abort();
+}
+
+static EVP_MAC_CTX *keyed_mac(const void *key, size_t size)
+{
+    EVP_MAC *hmac = mem_must(EVP_MAC_fetch(NULL, OSSL_MAC_NAME_HMAC, NULL));
+    EVP_MAC_CTX *mac = mem_must(EVP_MAC_CTX_new(hmac));
+    EVP_MAC_free(hmac);
+
+    char digest[] = OSSL_DIGEST_NAME_SHA2_256;
+    OSSL_PARAM params[] = {OSSL_PARAM_utf8_string(OSSL_MAC_PARAM_DIGEST, digest, sizeof digest - 1),
+                           OSSL_PARAM_END};
+    must(EVP_MAC_init(mac, key, size, params));
+    return mac;
+}
+
+static EVP_MAC_CTX *mac_for(enum auth_type type, struct secret secret)
+{
+    if (type == AUTH_HMAC)
+        return keyed_mac(secret.exposed, strlen(secret.exposed));
+    struct key key;
+    must(decode_secret(secret, &key));
+    return keyed_mac(key.bytes, key.size);
+}
+
+struct signer *signer_new(const struct auth_config *auth)
+{
+    if (auth->type != AUTH_HMAC && auth->type != AUTH_STANDARD_WEBHOOKS)
+        return NULL;
+    size_t count = auth->secrets.count;
+    struct signer *signer = mem_alloc(1, sizeof *signer + count * sizeof(EVP_MAC_CTX *));
+    signer->type = auth->type;
+    signer->count = count;
+    for (size_t i = 0; i < count; i++)
+        signer->macs[i] = mac_for(auth->type, auth->secrets.items[i]);
+    return signer;
+}
+
+void signer_free(struct signer *signer)
+{
+    if (!signer)
+        return;
+    for (size_t i = 0; i < signer->count; i++)
+        EVP_MAC_CTX_free(signer->macs[i]);
+    free(signer);
+}
+
+/* The MAC of the parts, joined by dots. */
+static void authenticate(EVP_MAC_CTX *mac, const struct bytes *parts, size_t count,
+                         unsigned char digest[SHA256_DIGEST_LENGTH])
+{
+    must(EVP_MAC_init(mac, NULL, 0, NULL));
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0)
+            must(EVP_MAC_update(mac, (const unsigned char *)".", 1));
+        must(EVP_MAC_update(mac, (const unsigned char *)parts[i].data, parts[i].size));
+    }
+    must(EVP_MAC_final(mac, digest, NULL, SHA256_DIGEST_LENGTH));
+}
+
+static void add_hex(struct buf *out, const unsigned char digest[SHA256_DIGEST_LENGTH])
+{
+    static const char digits[] = "0123456789abcdef";
+    for (size_t i = 0; i < SHA256_DIGEST_LENGTH; i++) {
+        buf_add_char(out, digits[digest[i] >> 4]);
+        buf_add_char(out, digits[digest[i] & 0xf]);
+    }
+}
+
+void signer_sign(struct signer *signer, struct bytes id, int64_t time_s, struct bytes body,
+                 struct buf *out)
+{
+    char time[sizeof "-9223372036854775808"];
+    (void)snprintf(time, sizeof time, "%" PRId64, time_s);
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+
+    if (signer->type == AUTH_HMAC) {
+        const struct bytes parts[] = {bytes_of(time), body};
+        authenticate(signer->macs[0], parts, COUNT_OF(parts), digest);
+        buf_printf(out, "t=%s,v1=", time);
+        add_hex(out, digest);
+        return;
+    }
+    const struct bytes parts[] = {id, bytes_of(time), body};
+    for (size_t i = 0; i < signer->count; i++) {
+        authenticate(signer->macs[i], parts, COUNT_OF(parts), digest);
+        buf_add_text(out, i == 0 ? "v1," : " v1,");
+        EVP_EncodeBlock((unsigned char *)buf_room(out, BASE64_DIGEST_SIZE), digest, sizeof digest);
+        out->size += BASE64_DIGEST_SIZE;
+    }
+}
+
+static void add_sha256(struct buf *out, struct bytes text)
+{
+    unsigned char digest[SHA256_DIGEST_LENGTH];
+    must(EVP_Digest(text.data, text.size, digest, NULL, EVP_sha256(), NULL));
+    add_hex(out, digest);
+}
+
+static bool fits_header(struct bytes id)
+{
+    for (size_t i = 0; i < id.size; i++) {
+        unsigned char c = (unsigned char)id.data[i];
+        if (c <= ' ' || c > '~' || c == '.')
+            return false;
+    }
+    return id.size > 0 && id.size <= EVENT_ID_MAX;
+}
+
+void signing_add_event_id(struct buf *out, struct bytes id)
+{
+    if (fits_header(id))
+        buf_add(out, id);
+    else
+        add_sha256(out, id);
+}
+
+void signing_add_body_id(struct buf *out, struct bytes body)
+{
+    buf_add_text(out, "batch_");
+    add_sha256(out, body);
+}
