@@ -1,5 +1,16 @@
-/* The log: one line a message, on stderr. For the loop's thread only. */
+/*
+ * The log: one line a message, on stderr. For the loop's thread only.
+ *
+ * Logging does not wait for a reader. Lines that stderr cannot take are kept, up to
+ * LOG_BACKLOG_MAX bytes; later ones are dropped, and the log says how many once it flows again.
+ * SIGPIPE must be ignored.
+ */
 #pragma once
+
+enum {
+    LOG_MESSAGE_MAX = 2048, /* bytes before escaping; a longer message is cut and ends in "..." */
+    LOG_BACKLOG_MAX = 256 * 1024,
+};
 
 enum log_level {
     LOG_LEVEL_DEBUG,
@@ -13,6 +24,7 @@ enum log_format {
     LOG_FORMAT_JSON,
 };
 
+/* Until it is called: info, as text. */
 void log_configure(enum log_level level, enum log_format format);
 
 /* `stream` is the stream's name, or NULL. Whatever the arguments hold, it stays one line. */
@@ -26,10 +38,16 @@ void log_write(enum log_level level, const char *stream, const char *format, ...
 void log_repeated(enum log_level level, const char *stream, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Writes the summaries that are due. Call it about once a second. */
+/*
+ * Ends the series of `stream` (NULL: those of no stream). Call it before the line that says a
+ * trouble is over, so that no summary comes after that line and the next trouble is told at once.
+ */
+void log_end_repeats(const char *stream);
+
+/* Writes the summaries that are due, and lines that had to wait. Call it about once a second. */
 void log_tick(void);
 
-/* Writes what is still counted or buffered, before the process ends. */
+/* Writes what is still counted or buffered, before the process ends. It waits a second at most. */
 void log_finish(void);
 
 #define log_debug(...) log_write(LOG_LEVEL_DEBUG, __VA_ARGS__)

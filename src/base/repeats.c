@@ -1,0 +1,99 @@
+#include "base/repeats.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/mem.h"
+
+static bool is_of(const struct series *series, const char *stream)
+{
+    if (!series->stream || !stream)
+        return series->stream == stream;
+    return strcmp(series->stream, stream) == 0;
+}
+
+static struct series *find(const struct repeats *repeats, const char *stream, const char *format)
+{
+    for (size_t i = 0; i < repeats->count; i++) {
+        if (repeats->series[i].format == format && is_of(&repeats->series[i], stream))
+            return &repeats->series[i];
+    }
+    return NULL;
+}
+
+static void begin(struct repeats *repeats, const char *stream, const char *format, int64_t now_ms)
+{
+    repeats->series = mem_resize(repeats->series, repeats->count + 1, sizeof *repeats->series);
+    repeats->series[repeats->count++] = (struct series){
+        .format = format,
+        .stream = stream ? mem_strdup(stream) : NULL,
+        .since_ms = now_ms,
+        .seen_ms = now_ms,
+        .interval_ms = REPEATS_FIRST_MS,
+    };
+}
+
+static void summarise(const struct repeats *repeats, struct series *series, int64_t now_ms)
+{
+    if (series->count == 0)
+        return;
+    repeats->summarise(series, now_ms);
+    series->count = 0;
+    series->since_ms = now_ms;
+    series->interval_ms *= 2;
+    if (series->interval_ms > REPEATS_LONGEST_MS)
+        series->interval_ms = REPEATS_LONGEST_MS;
+}
+
+/* The last series takes the place of the one that ends, so callers walk backwards. */
+static void end(struct repeats *repeats, struct series *series, int64_t now_ms)
+{
+    summarise(repeats, series, now_ms);
+    free(series->stream);
+    free(series->latest);
+    *series = repeats->series[--repeats->count];
+}
+
+bool repeats_absorb(struct repeats *repeats, enum log_level level, const char *stream,
+                    const char *format, const char *message, int64_t now_ms)
+{
+    struct series *series = find(repeats, stream, format);
+    if (!series) {
+        if (repeats->count < REPEATS_MAX_SERIES)
+            begin(repeats, stream, format, now_ms);
+        return false;
+    }
+    free(series->latest);
+    series->latest = mem_strdup(message);
+    series->level = level;
+    series->seen_ms = now_ms;
+    series->count++;
+    return true;
+}
+
+void repeats_tick(struct repeats *repeats, int64_t now_ms)
+{
+    for (size_t i = repeats->count; i-- > 0;) {
+        struct series *series = &repeats->series[i];
+        if (now_ms - series->seen_ms >= REPEATS_QUIET_MS)
+            end(repeats, series, now_ms);
+        else if (now_ms - series->since_ms >= series->interval_ms)
+            summarise(repeats, series, now_ms);
+    }
+}
+
+void repeats_end(struct repeats *repeats, const char *stream, int64_t now_ms)
+{
+    for (size_t i = repeats->count; i-- > 0;) {
+        if (is_of(&repeats->series[i], stream))
+            end(repeats, &repeats->series[i], now_ms);
+    }
+}
+
+void repeats_end_all(struct repeats *repeats, int64_t now_ms)
+{
+    for (size_t i = repeats->count; i-- > 0;)
+        end(repeats, &repeats->series[i], now_ms);
+    free(repeats->series);
+    repeats->series = NULL;
+}
