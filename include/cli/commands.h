@@ -1,0 +1,23 @@
+/* The commands. Each is defined in the file of its name. */
+#pragma once
+
+#include "cli/cli.h"
+
+extern const struct cli_command cli_adopt;
+extern const struct cli_command cli_check;
+extern const struct cli_command cli_dead_list;
+extern const struct cli_command cli_dead_purge;
+extern const struct cli_command cli_dead_retry;
+extern const struct cli_command cli_migrate;
+extern const struct cli_command cli_pause;
+extern const struct cli_command cli_ping;
+extern const struct cli_command cli_preview;
+extern const struct cli_command cli_remove;
+extern const struct cli_command cli_replay;
+extern const struct cli_command cli_resume;
+extern const struct cli_command cli_run;
+extern const struct cli_command cli_status;
+extern const struct cli_command cli_trace;
+
+/* In the order that help lists them, ended by NULL. */
+extern const struct cli_command *const cli_commands[];

@@ -1,0 +1,13 @@
+#include "cli/commands.h"
+
+const struct cli_command *const cli_commands[] = {
+    /* The file */
+
+    /* The schema and the relay */
+
+    /* Trying a destination */
+
+    /* Looking and repairing */
+
+    NULL,
+};

@@ -1,0 +1,127 @@
+#include "cli/output.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/mem.h"
+#include "base/text.h"
+
+/* Why stdout first failed: stdio remembers only that it did. */
+static int stdout_errno;
+
+static void note_write(bool written)
+{
+    if (!written && !stdout_errno)
+        stdout_errno = errno;
+}
+
+void cli_write(struct bytes bytes)
+{
+    note_write(bytes.size == 0 || fwrite(bytes.data, 1, bytes.size, stdout) == bytes.size);
+}
+
+void cli_printf(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    note_write(vprintf(format, args) >= 0);
+    va_end(args);
+}
+
+/*
+ * cJSON escapes only what JSON requires. Whatever else a terminal would act on stands inside a
+ * string, where the \uXXXX of text_add_printable means the same character.
+ */
+static void add_harmless_json(struct buf *out, struct bytes json)
+{
+    for (size_t at = 0; at < json.size;) {
+        size_t size = text_char_size((struct bytes){json.data + at, json.size - at});
+        if (size)
+            text_add_printable(out, (struct bytes){json.data + at, size});
+        else
+            buf_add_text(out, "\\ufffd");
+        at += size ? size : 1;
+    }
+}
+
+void cli_print_json(cJSON *json)
+{
+    char *printed = mem_must(cJSON_PrintUnformatted(json));
+    struct buf line = {0};
+    add_harmless_json(&line, bytes_of(printed));
+    buf_add_char(&line, '\n');
+    cli_write(buf_bytes(&line));
+    buf_free(&line);
+    cJSON_free(printed);
+    cJSON_Delete(json);
+}
+
+void cli_json_add_integer(cJSON *object, const char *key, int64_t number)
+{
+    char digits[sizeof "-9223372036854775808"];
+    (void)snprintf(digits, sizeof digits, "%" PRId64, number);
+    mem_must(cJSON_AddRawToObject(object, key, digits));
+}
+
+void cli_json_add_text(cJSON *object, const char *key, const char *text)
+{
+    mem_must(text ? cJSON_AddStringToObject(object, key, text)
+                  : cJSON_AddNullToObject(object, key));
+}
+
+bool cli_flush(void)
+{
+    note_write(fflush(stdout) == 0);
+    return !ferror(stdout);
+}
+
+__attribute__((format(printf, 2, 0))) static void complain(const char *prefix, const char *format,
+                                                           va_list args)
+{
+    char *message = NULL;
+    mem_must(vasprintf(&message, format, args) < 0 ? NULL : message);
+    struct buf line = {0};
+    text_add_printable(&line, bytes_of(message));
+
+    (void)cli_flush(); /* keeps the order when both go to one file */
+    (void)fprintf(stderr, "%s%s\n", prefix, buf_text(&line));
+    buf_free(&line);
+    free(message);
+}
+
+enum cli_status cli_fail(enum cli_status status, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    complain("outboxd: ", format, args);
+    va_end(args);
+    return status;
+}
+
+void cli_warn(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    complain("outboxd: warning: ", format, args);
+    va_end(args);
+}
+
+void cli_note(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    complain("", format, args);
+    va_end(args);
+}
+
+enum cli_status cli_finish(enum cli_status status)
+{
+    if (cli_flush())
+        return status;
+    /* main leaves a closed stdout open for reading only, which is where EBADF comes from. */
+    const char *cause = stdout_errno == EBADF ? "it is closed" : strerror(stdout_errno);
+    return cli_fail(status == CLI_DONE ? CLI_FAILED : status, "cannot write to stdout: %s", cause);
+}

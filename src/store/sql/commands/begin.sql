@@ -1,0 +1,6 @@
+-- Opens a command's transaction. The settings are local, so that none outlives it in a pooler.
+BEGIN ISOLATION LEVEL READ COMMITTED;
+SET LOCAL TimeZone = 'UTC';
+SET LOCAL DateStyle = 'ISO, YMD';
+SET LOCAL standard_conforming_strings = on;
+SET LOCAL jit = off;
