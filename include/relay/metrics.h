@@ -9,7 +9,9 @@
 #include "core/dead.h"
 #include "core/verdict.h"
 
-enum { HISTOGRAM_BUCKETS = 20 };
+enum {
+    HISTOGRAM_BUCKETS = 20
+};
 
 struct histogram {
     uint64_t buckets[HISTOGRAM_BUCKETS]; /* not cumulative; the last has no upper bound */
@@ -17,11 +19,12 @@ struct histogram {
     double sum_s;
 };
 
+/* A negative time, which a clock that was set back can give, counts as 0. */
 void histogram_observe(struct histogram *histogram, double seconds);
 
 struct stream_metrics {
     struct stream_metrics *next;
-    const char *name;
+    const char *name; /* a configured stream's, which needs no escaping */
 
     /* What this relay did since it started. */
     uint64_t delivered, failed_attempts, unnamed_drops;
@@ -42,13 +45,14 @@ struct metrics {
     struct stream_metrics *streams;
     bool ready; /* registered, connected and not stopping */
     bool database_up;
-    bool listening; /* notifications are known to arrive */
+    bool listening;  /* notifications are known to arrive */
+    bool notify_off; /* database.notify is false, so none are expected */
     bool reload_failed;
     int64_t storage_bytes;
     double oldest_transaction_s; /* age of the transaction that holds back vacuum */
     double started_unix_s;
 };
 
-/* Prometheus text, and the JSON of /status. */
+/* Append Prometheus text, and the JSON of /status. */
 void metrics_render(const struct metrics *metrics, struct buf *out);
 void metrics_render_status(const struct metrics *metrics, struct buf *out);
