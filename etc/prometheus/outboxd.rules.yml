@@ -1,0 +1,112 @@
+# Prometheus alerts for outboxd. docs/monitoring.md says what to do for each.
+#
+# Scrape the relays of one database as one job, whose name starts with "outboxd". They all report
+# the same state of a stream, so those rules take it once for the job, from the relays that can
+# read it.
+groups:
+  - name: outboxd
+    rules:
+      - alert: OutboxdRelayDown
+        expr: up{job=~"outboxd.*"} == 0 or absent(up{job=~"outboxd.*"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "A relay does not answer: {{ or $labels.instance \"none is scraped\" }}"
+          description: Events queue safely while no relay runs. Read the relay's log.
+
+      - alert: OutboxdDatabaseUnreachable
+        expr: outboxd_database_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach its database"
+          description: The relay keeps trying. Its log names the cause.
+
+      - alert: OutboxdCircuitOpen
+        expr: |
+          max by (job, stream) (
+            outboxd_circuit_open == 1
+            unless outboxd_paused == 1
+            unless outboxd_enabled == 0
+            and on (job, instance) outboxd_database_up == 1
+          )
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The destination of {{ $labels.stream }} keeps failing"
+          description: "Its events wait. `outboxd ping {{ $labels.stream }}` explains the failure."
+
+      - alert: OutboxdStreamBehind
+        expr: |
+          max by (job, stream) (
+            outboxd_oldest_pending_seconds > 15 * 60
+            unless outboxd_paused == 1
+            unless outboxd_enabled == 0
+            and on (job, instance) outboxd_database_up == 1
+          )
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.stream }} is {{ $value | humanizeDuration }} behind"
+          description: "`outboxd status` shows the backlog, the rate and the last error."
+
+      - alert: OutboxdStreamPaused
+        expr: |
+          max by (job, stream) (
+            outboxd_paused == 1 and on (job, instance) outboxd_database_up == 1
+          )
+        for: 4h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.stream }} has been paused for hours"
+          description: "Its backlog grows until `outboxd resume {{ $labels.stream }}`."
+
+      - alert: OutboxdDeadLetters
+        expr: |
+          max by (job, stream) (
+            outboxd_dead_letters > 0 and on (job, instance) outboxd_database_up == 1
+          )
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.stream }} has {{ $value | printf \"%.0f\" }} dead letters"
+          description: "`outboxd dead list --stream {{ $labels.stream }}` gives the reasons."
+
+      - alert: OutboxdShedding
+        expr: sum by (job, stream) (increase(outboxd_overflow_total[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.stream }} is above max_pending and sheds events"
+          description: Shed events are kept as dead letters, and are not sent until retried.
+
+      - alert: OutboxdDestinationDropsEvents
+        expr: sum by (job, stream) (increase(outboxd_dropped_by_destination_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The destination of {{ $labels.stream }} drops events that it accepted"
+          description: It does not say which, so they count as delivered. Read its log.
+
+      - alert: OutboxdReloadFailed
+        expr: outboxd_config_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused its configuration file"
+          description: The older file is in force, and a restart would fail. Run `outboxd check`.
+
+      - alert: OutboxdNotificationsMissing
+        expr: outboxd_notifications_up == 0 and outboxd_database_up == 1
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "Notifications do not reach {{ $labels.instance }}"
+          description: Polling delivers, a little later. Behind a pooler, set database.listen_url.
+
+      - alert: OutboxdVacuumHeldBack
+        expr: |
+          max by (job) (outboxd_oldest_transaction_seconds > 60 * 60 and outboxd_database_up == 1)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A transaction has held back vacuum for {{ $value | humanizeDuration }}"
+          description: The outbox's tables grow until it ends. Find it in pg_stat_activity.
