@@ -1,33 +1,63 @@
-BUILD ?= build
-PACKAGES := libpq libcurl libuv libcjson yaml-0.1 libcrypto libdeflate libmicrohttpd libsystemd
+# `make` builds build/outboxd, optimised and hardened, and installs nothing. It honours CC,
+# CPPFLAGS, CFLAGS, LDFLAGS and LDLIBS. docs/development.md lists the other targets; each lives
+# in a .mk file beside what it runs.
 
-CFLAGS ?= -O2 -g
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SUFFIXES:
+
+BUILD ?= build
+PKG_CONFIG ?= pkg-config
+PYTHON ?= /usr/bin/python3
+
+LIBRARIES := libpq libcurl libuv libcjson yaml-0.1 libcrypto libdeflate libmicrohttpd libsystemd
+LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
+LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -lunistring -lm $(LDLIBS)
+
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wundef -Wwrite-strings
-ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -I$(BUILD)/gen $(WARNINGS) \
-	$(shell pkg-config --cflags $(PACKAGES)) $(CPPFLAGS) $(CFLAGS)
-LIBS = $(shell pkg-config --libs $(PACKAGES)) -lunistring -lm
+# What every compilation of this source needs, whatever it is for.
+BASE_CFLAGS := -std=gnu11 -D_GNU_SOURCE -Iinclude -I$(BUILD)/gen $(LIBRARY_CFLAGS) $(WARNINGS)
+
+CFLAGS ?= -O2 -g -flto=auto
+# A packager's own level of fortification wins, and there is none without the optimiser.
+FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\
+	$(if $(filter-out -O0,$(lastword $(filter -O%,$(CFLAGS)))),-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2))
+HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection $(FORTIFY)
+HARDENING_LDFLAGS := -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
 
 SOURCES := $(wildcard src/*/*.c)
-SQL := $(wildcard src/store/sql/*/*.sql)
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/gen/embedded_sql.o
+SQL := $(sort $(wildcard src/store/sql/*/*.sql))
+SQL_HEADER := $(BUILD)/gen/embedded_sql.h
+SQL_SOURCE := $(BUILD)/gen/embedded_sql.c
+OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(SOURCES) $(SQL_SOURCE))
+
+# $(call show,VERB) starts a recipe line, and stands in for it on the screen unless V=1.
+show = $(if $(V),,@printf '  %-6s %s\n' '$(1)' '$(or $(2),$@)';)
+
+.PHONY: all clean
+all: $(BUILD)/outboxd
 
 $(BUILD)/outboxd: $(OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+	$(call show,LINK) $(CC) $(HARDENING) $(CFLAGS) $(HARDENING_LDFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
-$(BUILD)/%.o: %.c | $(BUILD)/gen/embedded_sql.h
+$(BUILD)/obj/%.o: %.c | $(SQL_HEADER)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+	$(call show,CC,$<) $(CC) $(BASE_CFLAGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/gen/embedded_sql.o: $(BUILD)/gen/embedded_sql.c $(BUILD)/gen/embedded_sql.h
-	$(CC) $(ALL_CFLAGS) -c -o $@ $<
+# The folders are prerequisites too, so that a removed or renamed file is noticed. The header
+# keeps its time unless a name has changed, so that editing SQL recompiles one object.
+$(SQL_HEADER): $(SQL_SOURCE)
+	@src/store/embed-sql.sh header $(SQL) >$@.new
+	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
 
-$(BUILD)/gen/embedded_sql.h: $(SQL)
+$(SQL_SOURCE): src/store/embed-sql.sh $(SQL) $(sort $(dir $(SQL)))
 	@mkdir -p $(@D)
-	src/store/embed-sql.sh header $(SQL) >$@
+	$(call show,EMBED) src/store/embed-sql.sh source $(SQL) >$@
 
-$(BUILD)/gen/embedded_sql.c: $(SQL)
-	@mkdir -p $(@D)
-	src/store/embed-sql.sh source $(SQL) >$@
+clean:
+	rm -rf $(BUILD)
 
 -include $(OBJECTS:.o=.d)
+include $(wildcard etc/*.mk etc/*/*.mk tests/*.mk tests/*/*.mk)

@@ -1,0 +1,23 @@
+# The build that the tests run: AddressSanitizer and UBSan, where any finding or warning is fatal.
+
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZED_CFLAGS := -O1 -g -fno-omit-frame-pointer $(SANITIZERS) -Werror
+SANITIZED := $(BUILD)/asan/outboxd
+SANITIZED_OBJECTS := $(OBJECTS:$(BUILD)/obj/%=$(BUILD)/asan/%)
+# A test program takes from this archive only the modules that it calls.
+SANITIZED_ARCHIVE := $(BUILD)/asan/liboutboxd.a
+
+.PHONY: sanitized
+sanitized: $(SANITIZED)
+
+$(SANITIZED): $(SANITIZED_OBJECTS)
+	$(call show,LINK) $(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LIBS)
+
+$(SANITIZED_ARCHIVE): $(SANITIZED_OBJECTS)
+	$(call show,AR) rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/asan/%.o: %.c | $(SQL_HEADER)
+	@mkdir -p $(@D)
+	$(call show,CC,$< (sanitized)) $(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(SANITIZED_CFLAGS) -MMD -MP -c -o $@ $<
+
+-include $(SANITIZED_OBJECTS:.o=.d)
