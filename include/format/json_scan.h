@@ -1,0 +1,64 @@
+/*
+ * Finds where JSON's tokens end, without building or converting anything, so that what is passed
+ * over can be copied byte for byte. It is no validator: PostgreSQL has already been one. On other
+ * input it stays within bounds and takes linear time. Nothing here recurses.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "format/chunk.h"
+
+static inline const char *json_skip_space(const char *at, const char *end)
+{
+    while (at < end && (unsigned char)*at <= ' ')
+        at++;
+    return at;
+}
+
+/* The first quote or backslash, or `end`. */
+static inline const char *json_skip_plain(const char *at, const char *end)
+{
+    for (; end - at >= CHUNK_SIZE; at += CHUNK_SIZE) {
+        chunk text = chunk_load(at);
+        unsigned bits = chunk_bits((text == '"') | (text == '\\'));
+        if (bits)
+            return at + __builtin_ctz(bits);
+    }
+    while (at < end && *at != '"' && *at != '\\')
+        at++;
+    return at;
+}
+
+/*
+ * From a string's opening quote to just past its closing one; NULL if there is none.
+ * Sets `*escaped` if it meets an escape.
+ */
+static inline const char *json_skip_string(const char *at, const char *end, bool *escaped)
+{
+    for (at++; (at = json_skip_plain(at, end)) < end; at += 2) {
+        if (*at == '"')
+            return at + 1;
+        if (end - at < 2)
+            break;
+        *escaped = true;
+    }
+    return NULL;
+}
+
+/* From the first byte of any value to just past its last; NULL if it does not end. */
+const char *json_skip_value(const char *at, const char *end);
+
+/*
+ * Appends the text of a string, given without its quotes. Half a surrogate pair becomes the three
+ * bytes that UTF-8 would give it if it were a character.
+ */
+void json_add_unescaped(struct buf *out, struct bytes inside);
+
+/* Appends a value without the white space between its tokens. */
+void json_add_compact(struct buf *out, struct bytes json);
+
+/*
+ * Whether a string, given with its quotes, holds an object or array that was encoded once or
+ * several times more. It goes by how the text starts and ends. `scratch` is overwritten.
+ */
+bool json_string_holds_json(struct bytes string, struct buf *scratch);

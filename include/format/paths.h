@@ -1,0 +1,76 @@
+/*
+ * A set of paths such as payload.**.password, matched against a document as it is walked.
+ *
+ * Every step of every path is one bit, and a position in the document is the set of steps that
+ * could come next. Going down one level is a shift and a few masks for all paths at once, so the
+ * time is the same however many ways there are to match. A path lies within one 64-bit lane.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+enum {
+    PATH_MAX_STEPS = 63,
+    PATHS_MAX_LANES = 32,
+};
+
+/* What a path is for; a set of them says what the paths have to do with one value. */
+enum path_flag {
+    PATH_HASH = 1 << 0, /* these four: such a path ends at the value */
+    PATH_MASK = 1 << 1,
+    PATH_DROP = 1 << 2,
+    PATH_KEEP = 1 << 3,
+    PATH_RULE_BELOW = 1 << 4, /* a path could end somewhere inside the value */
+    PATH_KEEP_BELOW = 1 << 5,
+    PATH_RULE_INTO = 1 << 6, /* a path names the value by its key, and goes on */
+    PATH_KEEP_INTO = 1 << 7,
+};
+
+struct path_lane {
+    uint64_t start;
+    uint64_t any, deep;              /* the steps that are `*` and `**` */
+    uint64_t rule_steps, keep_steps; /* all steps, by their path's purpose */
+    uint64_t hash, mask, drop, keep; /* the bit after a path's last step */
+};
+
+/* A key that some path spells out, and the steps that do. */
+struct path_key {
+    char *text;
+    size_t size;
+    uint64_t steps[PATHS_MAX_LANES];
+};
+
+/* A zeroed one is empty. A position is an array of `lane_count` words. */
+struct paths {
+    struct path_lane lanes[PATHS_MAX_LANES];
+    size_t lane_count;
+    unsigned free_bits; /* in the last lane */
+    struct path_key *keys;
+    size_t key_count;
+    uint64_t sizes_by_initial[32]; /* rules out nearly every other key without a comparison */
+    bool has_index;                /* some key is a number, so array elements have names too */
+};
+
+/* `purpose` is one of the first four flags. */
+bool paths_add(struct paths *paths, const char *path, enum path_flag purpose, struct error *error);
+void paths_free(struct paths *paths);
+
+/* Sets `position` to the top of the document. */
+void paths_start(const struct paths *paths, uint64_t *position);
+
+const struct path_key *paths_search(const struct paths *paths, struct bytes key);
+
+/* NULL if no path spells this key, in any ASCII case. */
+static inline const struct path_key *paths_find(const struct paths *paths, struct bytes key)
+{
+    if (key.size == 0 || !(paths->sizes_by_initial[key.data[0] & 31] >> (key.size & 63) & 1))
+        return NULL;
+    return paths_search(paths, key);
+}
+
+/* Goes down to the member that paths_find gave `key` for. Returns its flags. */
+unsigned paths_enter(const struct paths *paths, const uint64_t *from, const struct path_key *key,
+                     uint64_t *to);

@@ -1,0 +1,20 @@
+/* One envelope a line. */
+#include "format/envelope.h"
+#include "format/format.h"
+
+static void frame(const struct format_settings *settings, struct framing *framing)
+{
+    (void)settings;
+    framing->content_type = "application/x-ndjson";
+    buf_add_char(&framing->separator, '\n');
+    buf_add_char(&framing->suffix, '\n');
+}
+
+static void encode(const struct format_settings *settings, const struct envelope *envelope,
+                   struct buf *out)
+{
+    (void)settings;
+    envelope_add_json(out, envelope);
+}
+
+const struct format format_ndjson = {.name = "ndjson", .frame = frame, .encode = encode};

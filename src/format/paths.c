@@ -1,0 +1,189 @@
+#include "format/paths.h"
+
+#include <stdlib.h>
+
+#include "base/buf.h"
+#include "base/mem.h"
+
+struct step {
+    enum {
+        STEP_KEY,
+        STEP_ANY,
+        STEP_DEEP
+    } kind;
+    struct bytes spelling; /* with its backslashes */
+};
+
+static char ascii_lower(char c)
+{
+    return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
+}
+
+const struct path_key *paths_search(const struct paths *paths, struct bytes key)
+{
+    for (size_t i = 0; i < paths->key_count; i++) {
+        const struct path_key *known = &paths->keys[i];
+        if (known->size != key.size)
+            continue;
+        size_t same = 0;
+        while (same < key.size && ascii_lower(key.data[same]) == known->text[same])
+            same++;
+        if (same == key.size)
+            return known;
+    }
+    return NULL;
+}
+
+/* `items[0]` and `items[*]` are legal keys, but whoever writes them means an array. */
+static bool is_subscript(const char *at)
+{
+    return at[0] == '[' && at[1 + strspn(at + 1, "0123456789*")] == ']';
+}
+
+static bool parse_step(const char *start, struct step *step, struct error *error)
+{
+    const char *at = start;
+    bool has_star = false;
+    for (; *at && *at != '.'; at++) {
+        if (is_subscript(at))
+            return error_set(error, "write an array's elements as items.* or items.0, "
+                                    "and a bracket in a key as \\[");
+        has_star |= *at == '*';
+        if (*at == '\\' && (*++at == '\0' || !strchr(".*[\\", *at)))
+            return error_set(error, "a backslash goes only before '.', '*', '[' or a backslash");
+    }
+    *step = (struct step){STEP_KEY, {start, (size_t)(at - start)}};
+    if (at == start)
+        return error_set(error, "it has an empty key; write a dot in a key as \\.");
+    if (bytes_equal(step->spelling, BYTES("*")))
+        step->kind = STEP_ANY;
+    else if (bytes_equal(step->spelling, BYTES("**")))
+        step->kind = STEP_DEEP;
+    else if (has_star)
+        return error_set(error, "* and ** stand for whole keys; write a star in a key as \\*");
+    return true;
+}
+
+/* The number of steps, or 0 with an error. */
+static unsigned parse(const char *path, struct step steps[PATH_MAX_STEPS], struct error *error)
+{
+    for (unsigned count = 0;; path++) {
+        struct step step = {0};
+        if (!parse_step(path, &step, error))
+            return 0;
+        /* A second ** in a row adds nothing, and paths_enter skips only one. */
+        if (count == 0 || step.kind != STEP_DEEP || steps[count - 1].kind != STEP_DEEP) {
+            if (count == PATH_MAX_STEPS)
+                return error_set(error, "it has more than %d steps", PATH_MAX_STEPS);
+            steps[count++] = step;
+        }
+        path += step.spelling.size;
+        if (*path == '\0')
+            return count;
+    }
+}
+
+static struct path_key *intern(struct paths *paths, struct bytes spelling)
+{
+    struct buf text = {0};
+    for (size_t at = 0; at < spelling.size; at++) {
+        at += spelling.data[at] == '\\';
+        buf_add_char(&text, ascii_lower(spelling.data[at]));
+    }
+    const struct path_key *known = paths_search(paths, buf_bytes(&text));
+    if (known) {
+        buf_free(&text);
+        return &paths->keys[known - paths->keys];
+    }
+    char *name = buf_text(&text);
+    paths->sizes_by_initial[name[0] & 31] |= UINT64_C(1) << (text.size & 63);
+    paths->has_index |= strspn(name, "0123456789") == text.size;
+    paths->keys = mem_resize(paths->keys, paths->key_count + 1, sizeof *paths->keys);
+    paths->keys[paths->key_count] = (struct path_key){.text = name, .size = text.size};
+    return &paths->keys[paths->key_count++];
+}
+
+static void lay_out(struct paths *paths, const struct step *steps, unsigned count,
+                    enum path_flag purpose)
+{
+    size_t index = paths->lane_count - 1;
+    struct path_lane *lane = &paths->lanes[index];
+    uint64_t bit = UINT64_C(1) << (64 - paths->free_bits);
+    paths->free_bits -= count + 1;
+
+    lane->start |= bit;
+    for (unsigned i = 0; i < count; i++, bit <<= 1) {
+        if (steps[i].kind == STEP_KEY)
+            intern(paths, steps[i].spelling)->steps[index] |= bit;
+        lane->any |= steps[i].kind == STEP_ANY ? bit : 0;
+        lane->deep |= steps[i].kind == STEP_DEEP ? bit : 0;
+        *(purpose == PATH_KEEP ? &lane->keep_steps : &lane->rule_steps) |= bit;
+    }
+    lane->hash |= purpose == PATH_HASH ? bit : 0;
+    lane->mask |= purpose == PATH_MASK ? bit : 0;
+    lane->drop |= purpose == PATH_DROP ? bit : 0;
+    lane->keep |= purpose == PATH_KEEP ? bit : 0;
+}
+
+bool paths_add(struct paths *paths, const char *path, enum path_flag purpose, struct error *error)
+{
+    struct step steps[PATH_MAX_STEPS];
+    unsigned count = parse(path, steps, error);
+    if (count == 0)
+        return false;
+    if (paths->free_bits <= count) {
+        if (paths->lane_count == PATHS_MAX_LANES)
+            return error_set(error,
+                             "the stream has too many paths; there is room for about %d "
+                             "of three steps each",
+                             PATHS_MAX_LANES * 16);
+        paths->lane_count++;
+        paths->free_bits = 64;
+    }
+    lay_out(paths, steps, count, purpose);
+    return true;
+}
+
+void paths_free(struct paths *paths)
+{
+    for (size_t i = 0; i < paths->key_count; i++)
+        free(paths->keys[i].text);
+    free(paths->keys);
+}
+
+/* ** may stand for no level at all, so the step after it could come next too. */
+static uint64_t skip_deep(const struct path_lane *lane, uint64_t steps)
+{
+    return steps | (steps & lane->deep) << 1;
+}
+
+void paths_start(const struct paths *paths, uint64_t *position)
+{
+    for (size_t i = 0; i < paths->lane_count; i++)
+        position[i] = skip_deep(&paths->lanes[i], paths->lanes[i].start);
+}
+
+static unsigned flag_if(uint64_t steps, enum path_flag flag)
+{
+    return steps ? flag : 0;
+}
+
+unsigned paths_enter(const struct paths *paths, const uint64_t *from, const struct path_key *key,
+                     uint64_t *to)
+{
+    unsigned flags = 0;
+    for (size_t i = 0; i < paths->lane_count; i++) {
+        const struct path_lane *lane = &paths->lanes[i];
+        uint64_t named = key ? (from[i] & key->steps[i]) << 1 : 0;
+        uint64_t next =
+            skip_deep(lane, named | (from[i] & lane->any) << 1 | (from[i] & lane->deep));
+        to[i] = next;
+        flags |= flag_if(next & lane->hash, PATH_HASH) | flag_if(next & lane->mask, PATH_MASK) |
+                 flag_if(next & lane->drop, PATH_DROP) | flag_if(next & lane->keep, PATH_KEEP) |
+                 flag_if(next & lane->rule_steps, PATH_RULE_BELOW) |
+                 flag_if(next & lane->keep_steps, PATH_KEEP_BELOW) |
+                 flag_if(named & lane->rule_steps, PATH_RULE_INTO) |
+                 flag_if(named & lane->keep_steps, PATH_KEEP_INTO);
+    }
+    return flags;
+}

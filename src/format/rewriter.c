@@ -1,0 +1,301 @@
+/*
+ * The output lags behind the scan: it is `out` followed by the input from `copied` to `at`. A mark
+ * is an offset in that whole. An edit is made once its value has been passed, by rewinding the
+ * output to a mark, so a container can still be removed or replaced when it closes.
+ */
+#include "format/rewriter.h"
+
+#include <stdlib.h>
+
+#include "base/mem.h"
+#include "format/json_scan.h"
+#include "format/json_write.h"
+
+enum {
+    FIRST_LEVELS = 16
+};
+
+struct value {
+    size_t member_mark; /* before its key, and the comma in front of that */
+    size_t mark;
+    unsigned flags;
+};
+
+/* An open object or array. Level 0 stands for the envelope, with the payload as its member. */
+struct level {
+    struct value value;
+    unsigned inherited;   /* flags that hold for everything inside */
+    unsigned ignored;     /* flags that mean nothing inside */
+    unsigned other_flags; /* of a member whose key is in no path */
+    int64_t seen, left;   /* members met, and those of them that remain */
+    bool is_object;
+};
+
+struct rewriter {
+    const struct paths *paths;
+    const struct digest_key *key;
+    unsigned payload_flags;
+
+    struct level *levels;
+    uint64_t *positions; /* one for each level, and one for the innermost level's member */
+    size_t depth, capacity;
+
+    const char *copied, *at, *end;
+    struct buf out, scratch;
+    struct error *error;
+};
+
+static uint64_t *position(const struct rewriter *r, size_t depth)
+{
+    return r->positions + depth * r->paths->lane_count;
+}
+
+static void make_room(struct rewriter *r, size_t capacity)
+{
+    r->capacity = capacity;
+    r->levels = mem_resize(r->levels, capacity, sizeof *r->levels);
+    r->positions =
+        mem_resize(r->positions, (capacity + 1) * r->paths->lane_count + 1, sizeof *r->positions);
+}
+
+struct rewriter *rewriter_new(const struct paths *paths, const struct digest_key *key,
+                              bool keep_only)
+{
+    struct rewriter *r = mem_alloc(1, sizeof *r);
+    r->paths = paths;
+    r->key = key;
+    make_room(r, FIRST_LEVELS);
+
+    paths_start(paths, position(r, 0));
+    unsigned flags =
+        paths_enter(paths, position(r, 0), paths_find(paths, BYTES("payload")), position(r, 1));
+    /* A payload that is a string must not slip past **.password either. */
+    if (flags & PATH_RULE_BELOW)
+        flags |= PATH_RULE_INTO;
+    r->payload_flags = keep_only ? flags : flags | PATH_KEEP;
+    return r;
+}
+
+void rewriter_free(struct rewriter *r)
+{
+    free(r->levels);
+    free(r->positions);
+    buf_free(&r->out);
+    buf_free(&r->scratch);
+    free(r);
+}
+
+static size_t mark(const struct rewriter *r)
+{
+    return r->out.size + (size_t)(r->at - r->copied);
+}
+
+/* Ends the output at `to`, and leaves out the rest of what has been scanned. */
+static void rewind_to(struct rewriter *r, size_t to)
+{
+    if (to > r->out.size)
+        buf_add(&r->out, (struct bytes){r->copied, to - r->out.size});
+    r->out.size = to;
+    r->copied = r->at;
+}
+
+/* The output from a mark on. It is valid until the output changes. */
+static struct bytes since(struct rewriter *r, size_t from)
+{
+    rewind_to(r, mark(r));
+    return (struct bytes){r->out.data + from, r->out.size - from};
+}
+
+static bool malformed(struct rewriter *r)
+{
+    return error_set(r->error, "the payload is not valid JSON");
+}
+
+static void replace_by_hash(struct rewriter *r, size_t from)
+{
+    struct bytes json = since(r, from);
+    r->scratch.size = 0;
+    if (json.data[0] == '"')
+        json_add_unescaped(&r->scratch, (struct bytes){json.data + 1, json.size - 2});
+    else
+        json_add_compact(&r->scratch, json);
+
+    char hex[DIGEST_HEX_SIZE];
+    rewind_to(r, from);
+    buf_add_char(&r->out, '"');
+    buf_add(&r->out, digest_hex(r->key, buf_bytes(&r->scratch), hex));
+    buf_add_char(&r->out, '"');
+}
+
+/* Decides on a value that has just been passed, and is a member of the innermost level. */
+static void settle(struct rewriter *r, struct value value)
+{
+    if ((value.flags & PATH_DROP) || !(value.flags & PATH_KEEP)) {
+        rewind_to(r, value.member_mark);
+        return;
+    }
+    r->levels[r->depth].left++;
+    if (value.flags & PATH_MASK) {
+        rewind_to(r, value.mark);
+        buf_add(&r->out, BYTES("\"" REDACTED "\""));
+    } else if (value.flags & PATH_HASH) {
+        replace_by_hash(r, value.mark);
+    }
+}
+
+/* Whether what is inside a value decides what is sent, given the flags for paths that go there. */
+static bool inside_matters(unsigned flags, unsigned rule_flag, unsigned keep_flag)
+{
+    if (flags & PATH_DROP)
+        return false;
+    if (!(flags & PATH_KEEP))
+        return flags & keep_flag;
+    return (flags & rule_flag) && !(flags & PATH_MASK);
+}
+
+static bool open_level(struct rewriter *r, struct value value)
+{
+    if (r->depth == REWRITER_MAX_DEPTH)
+        return error_set(r->error, "the payload is nested more than %d levels deep",
+                         REWRITER_MAX_DEPTH);
+    if (++r->depth == r->capacity)
+        make_room(r, 2 * r->capacity);
+
+    struct level *level = &r->levels[r->depth];
+    *level = (struct level){
+        .value = value,
+        .inherited = value.flags & PATH_KEEP,
+        .ignored = level[-1].ignored | (value.flags & PATH_HASH ? PATH_HASH | PATH_RULE_INTO : 0),
+        .is_object = *r->at++ == '{',
+    };
+    level->other_flags =
+        paths_enter(r->paths, position(r, r->depth), NULL, position(r, r->depth + 1));
+    return true;
+}
+
+static void close_level(struct rewriter *r)
+{
+    const struct level *level = &r->levels[r->depth--];
+    struct value value = level->value;
+    if (level->left)
+        value.flags |= PATH_KEEP; /* it is on the way to something that is kept */
+    r->at++;
+    settle(r, value);
+}
+
+static bool is_opening(char c)
+{
+    return c == '{' || c == '[';
+}
+
+/* At the first byte of a value: opens it, or passes and settles it. */
+static bool visit(struct rewriter *r, struct value value)
+{
+    const char *start = r->at;
+    if (is_opening(*start) && inside_matters(value.flags, PATH_RULE_BELOW, PATH_KEEP_BELOW))
+        return open_level(r, value);
+
+    r->at = json_skip_value(start, r->end);
+    if (!r->at)
+        return malformed(r);
+    if (*start == '"' && !(value.flags & PATH_HASH) &&
+        inside_matters(value.flags, PATH_RULE_INTO, PATH_KEEP_INTO) &&
+        json_string_holds_json((struct bytes){start, (size_t)(r->at - start)}, &r->scratch))
+        return error_set(r->error,
+                         "%s is a string that holds JSON, so paths cannot reach into it; "
+                         "have the producer encode it only once",
+                         r->depth ? "a value in the payload" : "the payload");
+    settle(r, value);
+    return true;
+}
+
+/* Passes a key and its colon. */
+static bool read_key(struct rewriter *r, struct bytes *key)
+{
+    bool escaped = false;
+    const char *after = *r->at == '"' ? json_skip_string(r->at, r->end, &escaped) : NULL;
+    if (!after)
+        return false;
+    *key = (struct bytes){r->at + 1, (size_t)(after - r->at) - 2};
+    if (escaped) {
+        r->scratch.size = 0;
+        json_add_unescaped(&r->scratch, *key);
+        *key = buf_bytes(&r->scratch);
+    }
+    after = json_skip_space(after, r->end);
+    if (after == r->end || *after != ':')
+        return false;
+    r->at = json_skip_space(after + 1, r->end);
+    return r->at < r->end;
+}
+
+/* At the comma before a member of the innermost level, or at its first member. */
+static bool visit_member(struct rewriter *r)
+{
+    struct level *level = &r->levels[r->depth];
+    struct value value = {.member_mark = mark(r)};
+    if (level->seen) {
+        if (*r->at != ',' || (r->at = json_skip_space(r->at + 1, r->end)) == r->end)
+            return malformed(r);
+        if (!level->left)
+            rewind_to(r, value.member_mark); /* those before it were all removed */
+    }
+
+    char digits[JSON_INTEGER_MAX];
+    struct bytes key = {0};
+    if (level->is_object && !read_key(r, &key))
+        return malformed(r);
+    if (!level->is_object && r->paths->has_index)
+        key = json_integer(level->seen, digits);
+    level->seen++;
+
+    const struct path_key *known = paths_find(r->paths, key);
+    unsigned flags = level->other_flags;
+    if (known || is_opening(*r->at))
+        flags = paths_enter(r->paths, position(r, r->depth), known, position(r, r->depth + 1));
+    value.flags = (flags | level->inherited) & ~level->ignored;
+    value.mark = mark(r);
+    return visit(r, value);
+}
+
+static bool walk(struct rewriter *r)
+{
+    if (r->at == r->end)
+        return malformed(r);
+    bool ok = visit(r, (struct value){.flags = r->payload_flags});
+    while (ok && r->depth) {
+        r->at = json_skip_space(r->at, r->end);
+        if (r->at == r->end)
+            ok = malformed(r);
+        else if (*r->at == (r->levels[r->depth].is_object ? '}' : ']'))
+            close_level(r);
+        else
+            ok = visit_member(r);
+    }
+    return ok;
+}
+
+bool rewriter_apply(struct rewriter *r, struct bytes *payload, struct error *error)
+{
+    if (r->payload_flags == PATH_KEEP || payload->size == 0)
+        return true;
+    if (r->payload_flags & (PATH_DROP | PATH_MASK)) {
+        *payload = r->payload_flags & PATH_DROP ? BYTES("") : BYTES("\"" REDACTED "\"");
+        return true;
+    }
+
+    r->end = payload->data + payload->size;
+    const char *start = r->copied = r->at = json_skip_space(payload->data, r->end);
+    r->out.size = 0;
+    r->depth = 0;
+    r->levels[0] = (struct level){0};
+    r->error = error;
+    if (!walk(r))
+        return false;
+
+    if (!r->levels[0].left)
+        *payload = *start == '[' ? BYTES("[]") : BYTES("{}");
+    else if (r->copied != start)
+        *payload = since(r, 0);
+    return true;
+}
