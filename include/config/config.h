@@ -86,11 +86,13 @@ struct stream_config {
     const struct format *format;
     struct format_settings format_settings;
     struct redaction *redaction; /* NULL: nothing to redact */
+    struct secret redact_key;
     struct policy policy;
     int64_t max_pending; /* 0: no limit */
     enum overflow_policy overflow;
     struct auth_config auth;
     struct http_config http;
+    unsigned char digest[32]; /* of every setting, for config_stream_equal */
 };
 
 struct database_config {
@@ -123,6 +125,10 @@ enum config_needs {
 
 /* NULL with "FILE:LINE:COLUMN: what, and what would be right". Safe on any thread. */
 struct config *config_load(const char *path, enum config_needs needs, struct error *error);
+
+/* The same for a text in memory; `path` names it in messages and anchors its relative paths. */
+struct config *config_parse(const char *path, struct bytes text, enum config_needs needs,
+                            struct error *error);
 
 /* What an empty file would give: every default, no stream. */
 struct config *config_defaults(void);

@@ -1,0 +1,7 @@
+/* The rules on how a stream proves who it is: `auth` and TLS. Call it after scope_read. */
+#pragma once
+
+#include "config/scope.h"
+
+/* Refuses what cannot work, and warns of what is unsafe. */
+bool credentials_check(const struct scope *scope, const struct stream_config *stream);

@@ -1,0 +1,33 @@
+/* One reading of a configuration file: what every step needs, and how it reports on a place. */
+#pragma once
+
+#include "config/config.h"
+#include "config/pool.h"
+
+/* Both count from 1. */
+struct place {
+    size_t line, column;
+};
+
+struct source {
+    const char *path;
+    enum config_needs needs;
+    struct pool *kept;   /* lives as long as the configuration */
+    struct pool scratch; /* lives as long as the reading */
+    size_t values_read, bytes_read;
+    struct text_list warnings;
+    struct error *error;
+};
+
+/* Sets the error to "FILE:LINE:COLUMN: message" and returns false. */
+bool source_fail(struct source *source, struct place place, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+void source_warn(struct source *source, struct place place, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* A word of the file, fit for a message: cut short, and with invisible characters spelt out. */
+const char *source_show(struct source *source, const char *word);
+
+/* Counts a value against the limits on what aliases, `defaults` and references may multiply to. */
+bool source_charge(struct source *source, struct place place, size_t size);

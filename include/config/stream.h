@@ -1,0 +1,12 @@
+/* A stream: its keys, then the rules that concern several of them. */
+#pragma once
+
+#include "config/scope.h"
+
+/* Checks `defaults` by itself, so that a mistake there shows even if no stream inherits it. */
+bool stream_check_defaults(struct source *source, const struct keys *keys,
+                           const struct entry *defaults);
+
+/* `defaults` may be NULL. */
+bool stream_read(struct source *source, const struct keys *keys, const struct entry *entry,
+                 const struct entry *defaults, struct stream_config *stream);

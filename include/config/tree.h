@@ -1,0 +1,45 @@
+/*
+ * A YAML document as a tree, with aliases and merge keys resolved. It is built from the parser's
+ * events, because libyaml's own loader accepts repeated keys, cycles and any size.
+ */
+#pragma once
+
+#include "config/source.h"
+
+enum node_kind {
+    NODE_BLANK, /* nothing was written after the key */
+    NODE_NULL,
+    NODE_SCALAR,
+    NODE_LIST,
+    NODE_MAP,
+};
+
+struct entry {
+    const char *key; /* NULL in a list */
+    struct place place;
+    struct node *value;
+    struct entry *next;
+};
+
+struct node {
+    enum node_kind kind;
+    struct place place;
+    const char *text;     /* a scalar as written */
+    const char *expanded; /* with its references filled in, once that was needed */
+    struct entry *first, *last;
+    size_t count;
+    size_t weight; /* the nodes that it stands for */
+    void *index;   /* a map's entries by key */
+};
+
+/* The root, which is blank for an empty file; NULL on error. It lives in the source's scratch. */
+struct node *tree_parse(struct source *source, struct bytes text);
+
+/* NULL if `map` is NULL, is no map, or lacks the key. */
+const struct entry *tree_find(const struct node *map, const char *key);
+
+/* Whether `node` exists and is neither blank nor null. */
+static inline bool node_has_value(const struct node *node)
+{
+    return node && node->kind != NODE_BLANK && node->kind != NODE_NULL;
+}

@@ -1,0 +1,22 @@
+/*
+ * What a single text may be: the `check` functions of the table of keys. A message continues a
+ * sentence that begins with the key's name, and never shows the text, which may be secret.
+ */
+#pragma once
+
+#include "base/error.h"
+
+bool valid_stream_name(const char *text, struct error *error);
+bool valid_schema(const char *text, struct error *error);
+bool valid_database_url(const char *text, struct error *error);
+bool valid_listen(const char *text, struct error *error);
+bool valid_url(const char *text, struct error *error);
+bool valid_proxy(const char *text, struct error *error);
+bool valid_header_name(const char *text, struct error *error);
+bool valid_line(const char *text, struct error *error);
+bool valid_token(const char *text, struct error *error);
+bool valid_username(const char *text, struct error *error);
+
+/* About a valid URL: whether it is plain HTTP to another machine; whether it holds a login. */
+bool url_is_exposed(const char *url);
+bool url_has_login(const char *url);

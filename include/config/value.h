@@ -1,0 +1,24 @@
+/* Turns the node of one key into its C value. */
+#pragma once
+
+#include "config/scope.h"
+
+/* Stores the key's default and then, unless `node` is NULL or is left unresolved, its value. */
+bool value_read(struct scope *scope, const struct key *key, struct node *node);
+
+/* The text of a scalar of `key`, which the configuration keeps; NULL if it is left unresolved. */
+bool value_text(struct scope *scope, const struct key *key, struct node *node, const char **text);
+
+/* Stores the index of the word that a scalar holds, unless it is left unresolved. */
+bool value_choice(struct scope *scope, const struct key *key, struct node *node, int *choice);
+
+/* Refuses what is not of that kind, or has more items than a collection may. */
+bool value_expect(const struct scope *scope, const char *path, const struct node *node,
+                  enum node_kind kind);
+
+/* Whether `node` holds a reference that this command does not need, so its value is not known. */
+bool value_unresolved(const struct node *node);
+
+/* Reports another module's verdict on a value, unless that might show what a reference holds. */
+bool value_refuse(const struct scope *scope, const char *path, const struct node *node,
+                  const struct error *cause);

@@ -1,0 +1,213 @@
+#include "config/collections.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/mem.h"
+#include "config/valid.h"
+#include "config/value.h"
+
+/* One entry of a merged mapping. */
+struct member {
+    const struct entry *entry;
+    bool inherited;
+};
+
+struct members {
+    struct member *items;
+    size_t count;
+};
+
+/* By name, and of one name the stream's own first, in the order of the file. */
+static int compare_members(const void *left, const void *right)
+{
+    const struct member *a = left;
+    const struct member *b = right;
+    int order = strcasecmp(a->entry->key, b->entry->key);
+    if (order == 0)
+        order = a->inherited - b->inherited;
+    return order ? order : (int)a->entry->place.line - (int)b->entry->place.line;
+}
+
+static size_t size_of(const struct entry *map)
+{
+    return map ? map->value->count : 0;
+}
+
+static void gather(struct members *members, const struct entry *map, bool inherited)
+{
+    for (const struct entry *entry = map ? map->value->first : NULL; entry; entry = entry->next)
+        members->items[members->count++] = (struct member){entry, inherited};
+}
+
+static const char *path_of(const struct scope *scope, const char *path, const struct entry *entry)
+{
+    return pool_printf(&scope->source->scratch, "%s.%s", path,
+                       source_show(scope->source, entry->key));
+}
+
+/* Lays a stream's mapping over the inherited one. Header names and paths both ignore case. */
+static bool merge(struct scope *scope, const char *path, struct members *merged)
+{
+    struct layers layers = scope_layers(scope, path);
+    if (layers.own && !value_expect(scope, path, layers.own->value, NODE_MAP))
+        return false;
+    struct members all = {
+        .items = pool_alloc(&scope->source->scratch,
+                            size_of(layers.own) + size_of(layers.inherited), sizeof *all.items)};
+    gather(&all, layers.own, false);
+    gather(&all, layers.inherited, true);
+    qsort(all.items, all.count, sizeof *all.items, compare_members);
+
+    *merged = (struct members){.items = all.items};
+    struct member previous = {0};
+    for (size_t i = 0; i < all.count; previous = all.items[i++]) {
+        struct member member = all.items[i];
+        const struct entry *entry = member.entry;
+        if (!source_charge(scope->source, entry->place, strlen(entry->key)))
+            return false;
+        bool overridden = previous.entry && strcasecmp(previous.entry->key, entry->key) == 0;
+        if (overridden && previous.inherited == member.inherited)
+            return source_fail(scope->source, entry->place,
+                               "%s repeats line %zu, since letter case does not count; remove one",
+                               scope_label(scope, path_of(scope, path, entry)),
+                               previous.entry->place.line);
+        if (!overridden && entry->value->kind != NODE_NULL) {
+            merged->items[merged->count++] = member;
+            buf_printf(&scope->digest, "%s.%zu:%s", path, strlen(entry->key), entry->key);
+        }
+    }
+    return true;
+}
+
+static bool check_header_name(const struct scope *scope, const struct entry *entry)
+{
+    static const char *const reserved[] = {"Content-Length", "Content-Encoding",
+                                           "Transfer-Encoding", "Expect", "Upgrade"};
+    struct error cause;
+    if (!valid_header_name(entry->key, &cause))
+        return source_fail(scope->source, entry->place, "a key of %s %s",
+                           scope_label(scope, "http.headers"), cause.text);
+    /* Unnamed, since in {X-Key: a,b} it would be the rest of a secret. */
+    if (entry->value->kind == NODE_BLANK)
+        return source_fail(scope->source, entry->place,
+                           "a header in %s has no value; write null to cancel an inherited one, "
+                           "and inside {...} quote a value with a comma",
+                           scope_label(scope, "http.headers"));
+    for (size_t i = 0; i < COUNT_OF(reserved); i++)
+        if (strcasecmp(entry->key, reserved[i]) == 0)
+            return source_fail(scope->source, entry->place,
+                               "%s cannot set %s, which depends on how the body is sent; remove it",
+                               scope_label(scope, "http.headers"), reserved[i]);
+    return true;
+}
+
+/* The key of a collection, under the name of one of its members. */
+static struct key member_key(const struct scope *scope, const char *path, const struct entry *entry)
+{
+    struct key key = *keys_get(scope->keys, true, path);
+    key.path = path_of(scope, path, entry);
+    return key;
+}
+
+static bool read_header(struct scope *scope, const struct entry *entry,
+                        struct header_config *header)
+{
+    struct key key = member_key(scope, "http.headers", entry);
+    const char *value = NULL;
+    if (!check_header_name(scope, entry) || !value_text(scope, &key, entry->value, &value))
+        return false;
+    if (value && !value[strspn(value, " \t")])
+        return source_fail(scope->source, entry->value->place,
+                           "%s is empty; give it a value, or remove it",
+                           scope_label(scope, key.path));
+    header->name = pool_printf(scope->source->kept, "%s", entry->key);
+    header->value.exposed = value ? value : "";
+    return true;
+}
+
+bool collections_read_headers(struct scope *scope, struct http_config *http)
+{
+    struct members headers;
+    if (!merge(scope, "http.headers", &headers))
+        return false;
+    http->headers = pool_alloc(scope->source->kept, headers.count, sizeof *http->headers);
+    http->header_count = headers.count;
+    for (size_t i = 0; i < headers.count; i++)
+        if (!read_header(scope, headers.items[i].entry, &http->headers[i]))
+            return false;
+    return true;
+}
+
+static bool read_keep(struct scope *scope, const struct node *list, struct redaction *redaction)
+{
+    if (!value_expect(scope, "keep", list, NODE_LIST))
+        return false;
+    redaction_keep_only(redaction);
+    buf_add_text(&scope->digest, "keep;");
+
+    const struct key *key = keys_get(scope->keys, true, "keep");
+    for (const struct entry *item = list->first; item; item = item->next) {
+        const char *path = NULL;
+        struct error cause;
+        if (!value_text(scope, key, item->value, &path))
+            return false;
+        if (path && !redaction_add_keep(redaction, path, &cause))
+            return value_refuse(scope, "keep", item->value, &cause);
+    }
+    return true;
+}
+
+static bool read_rule(struct scope *scope, const struct entry *rule, struct redaction *redaction,
+                      int *action)
+{
+    struct key key = member_key(scope, "redact", rule);
+    if (rule->value->kind != NODE_SCALAR)
+        return source_fail(scope->source, rule->place,
+                           "%s must be mask, hash or drop, or null to cancel an inherited rule; "
+                           "write a whole path as one key, such as payload.card.number: mask",
+                           scope_label(scope, key.path));
+    struct error cause;
+    return value_choice(scope, &key, rule->value, action) &&
+           (redaction_add_rule(redaction, rule->key, (enum redact_action)(*action), &cause) ||
+            source_fail(scope->source, rule->place, "%s: %s", scope_label(scope, "redact"),
+                        cause.text));
+}
+
+static void release_redaction(void *redaction)
+{
+    redaction_free(redaction);
+}
+
+bool collections_read_redaction(struct scope *scope, struct stream_config *stream)
+{
+    const struct entry *keep = scope_given(scope, "keep");
+    struct members rules;
+    if (!merge(scope, "redact", &rules))
+        return false;
+    if (!keep && rules.count == 0)
+        return true;
+
+    stream->redaction =
+        pool_adopt(scope->source->kept, redaction_new(stream->redact_key), release_redaction);
+    if (keep && !read_keep(scope, keep->value, stream->redaction))
+        return false;
+
+    const struct entry *hashed = NULL;
+    for (size_t i = 0; i < rules.count; i++) {
+        int action = REDACT_DROP;
+        if (!read_rule(scope, rules.items[i].entry, stream->redaction, &action))
+            return false;
+        if (action == REDACT_HASH && !hashed)
+            hashed = rules.items[i].entry;
+    }
+
+    const struct entry *key = scope_given(scope, "redact_key");
+    bool keyed = secret_is_set(stream->redact_key) || (key && value_unresolved(key->value));
+    if (hashed && !keyed && stream->name)
+        source_warn(scope->source, hashed->place,
+                    "%s hashes without a redact_key, so short values such as addresses can be "
+                    "guessed from their hashes; set one",
+                    scope->name);
+    return true;
+}

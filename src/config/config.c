@@ -1,0 +1,120 @@
+#include "config/config.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/mem.h"
+#include "config/file.h"
+#include "config/limits.h"
+#include "config/stream.h"
+
+struct counted {
+    struct config config; /* first, so that a pointer to it is a pointer to the whole */
+    struct pool pool;
+    atomic_int references;
+};
+
+static bool read_streams(const struct scope *top, struct config *config)
+{
+    struct source *source = top->source;
+    const struct entry *defaults = scope_given(top, "defaults");
+    const struct entry *streams = scope_given(top, "streams");
+    if (defaults && !stream_check_defaults(source, top->keys, defaults))
+        return false;
+    if (!streams)
+        return true;
+
+    const struct node *map = streams->value;
+    if (map->kind != NODE_MAP)
+        return source_fail(source, map->place,
+                           "streams must be a mapping from each stream's name to its keys, as in "
+                           "streams: {audit: {url: ...}}");
+    if (map->count > CONFIG_MAX_STREAMS)
+        return source_fail(source, streams->place,
+                           "there are %zu streams; the limit is %d in one file", map->count,
+                           CONFIG_MAX_STREAMS);
+
+    config->streams = pool_alloc(source->kept, map->count, sizeof *config->streams);
+    for (const struct entry *entry = map->first; entry; entry = entry->next)
+        if (!stream_read(source, top->keys, entry, defaults,
+                         &config->streams[config->stream_count++]))
+            return false;
+    return true;
+}
+
+static bool read_text(struct source *source, struct bytes text, struct config *config)
+{
+    struct entry root = {.value = tree_parse(source, text)};
+    if (!root.value)
+        return false;
+    struct keys keys = keys_load(&source->scratch);
+    struct scope top = {
+        .source = source, .keys = &keys, .name = "", .target = config, .root.own = &root};
+    bool ok = scope_read(&top) && read_streams(&top, config);
+    buf_free(&top.digest);
+    return ok;
+}
+
+struct config *config_parse(const char *path, struct bytes text, enum config_needs needs,
+                            struct error *error)
+{
+    struct counted *counted = mem_alloc(1, sizeof *counted);
+    struct config *config = config_retain(&counted->config);
+    config->path = pool_printf(&counted->pool, "%s", path);
+
+    struct source source = {.path = path, .needs = needs, .kept = &counted->pool, .error = error};
+    bool ok = read_text(&source, text, config);
+    pool_free(&source.scratch);
+    config->warnings = source.warnings;
+    if (ok)
+        return config;
+    config_release(config);
+    return NULL;
+}
+
+struct config *config_load(const char *path, enum config_needs needs, struct error *error)
+{
+    struct buf text = {0};
+    struct config *config = NULL;
+    if (file_read(path, CONFIG_MAX_FILE_KIB, &text, error))
+        config = config_parse(path, buf_bytes(&text), needs, error);
+    else
+        error_prefix(error, "%s: cannot read the configuration", path);
+    buf_free(&text);
+    return config;
+}
+
+struct config *config_defaults(void)
+{
+    struct error unused;
+    return config_parse("", BYTES(""), CONFIG_NEEDS_NOTHING, &unused);
+}
+
+struct config *config_retain(struct config *config)
+{
+    ((struct counted *)config)->references++;
+    return config;
+}
+
+void config_release(struct config *config)
+{
+    struct counted *counted = (struct counted *)config;
+    if (!counted || --counted->references > 0)
+        return;
+    free(config->warnings.items);
+    pool_free(&counted->pool);
+    free(counted);
+}
+
+const struct stream_config *config_stream(const struct config *config, const char *name)
+{
+    for (size_t i = 0; i < config->stream_count; i++)
+        if (strcmp(config->streams[i].name, name) == 0)
+            return &config->streams[i];
+    return NULL;
+}
+
+bool config_stream_equal(const struct stream_config *a, const struct stream_config *b)
+{
+    return strcmp(a->name, b->name) == 0 && memcmp(a->digest, b->digest, sizeof a->digest) == 0;
+}

@@ -1,0 +1,139 @@
+#include "config/credentials.h"
+
+#include <strings.h>
+
+#include "config/valid.h"
+#include "config/value.h"
+#include "http/signing.h"
+
+static const char *name_of(const struct scope *scope, enum auth_type type)
+{
+    return keys_get(scope->keys, true, "auth.type")->choices[type];
+}
+
+static bool is_empty(const struct node *node)
+{
+    return node->kind == NODE_LIST ? node->count == 0 : node->expanded && !node->expanded[0];
+}
+
+static bool refuse_stray(const struct scope *scope, enum auth_type type, const struct key *key,
+                         struct place place)
+{
+    struct buf takers = {0};
+    for (enum auth_type other = AUTH_NONE; name_of(scope, other); other++)
+        if (key->auth_takes & (1U << other))
+            buf_printf(&takers, "%s%s", takers.size ? " or " : "", name_of(scope, other));
+    source_fail(scope->source, place, "%s is not for type %s; remove it, or set type to %s",
+                scope_label(scope, key->path), name_of(scope, type), buf_text(&takers));
+    buf_free(&takers);
+    return false;
+}
+
+/* Strays come first: a field under the wrong name explains the one that is missing. */
+static bool check_fields(const struct scope *scope, enum auth_type type, struct place place)
+{
+    const struct key *end = scope->keys->items + scope->keys->count;
+    for (const struct key *key = scope->keys->items; key < end; key++) {
+        const struct entry *given = key->auth_takes ? scope_given(scope, key->path) : NULL;
+        if (given && !(key->auth_takes & (1U << type)))
+            return refuse_stray(scope, type, key, given->place);
+    }
+    for (const struct key *key = scope->keys->items; key < end; key++) {
+        if (!(key->auth_requires & (1U << type)))
+            continue;
+        const struct entry *given = scope_given(scope, key->path);
+        if (!given || is_empty(given->value))
+            return source_fail(scope->source, given ? given->value->place : place,
+                               "%s is %s; type %s needs it", scope_label(scope, key->path),
+                               given ? "empty" : "missing", name_of(scope, type));
+    }
+    return true;
+}
+
+static bool check_secrets(const struct scope *scope, const struct auth_config *auth)
+{
+    const struct entry *given = scope_given(scope, "auth.secret");
+    if (!given)
+        return true;
+    if (auth->type == AUTH_HMAC)
+        return auth->secrets.count == 1 ||
+               source_fail(scope->source, given->value->place,
+                           "%s must be one secret; only standard_webhooks signs with several",
+                           scope_label(scope, "auth.secret"));
+
+    const struct entry *item = given->value->first;
+    for (size_t i = 0; i < auth->secrets.count; i++, item = item ? item->next : NULL) {
+        struct secret secret = auth->secrets.items[i];
+        struct error cause;
+        if (secret_is_set(secret) && !signing_check_secret(secret, &cause))
+            return source_fail(scope->source, item ? item->place : given->value->place, "%s: %s",
+                               scope_label(scope, "auth.secret"), cause.text);
+    }
+    return true;
+}
+
+static bool sends_authorization(enum auth_type type)
+{
+    return type != AUTH_NONE && type != AUTH_HMAC && type != AUTH_STANDARD_WEBHOOKS;
+}
+
+static bool check_auth(const struct scope *scope, const struct stream_config *stream)
+{
+    const struct entry *auth = scope_given(scope, "auth");
+    const struct entry *type = scope_given(scope, "auth.type");
+    if (!auth || (type && value_unresolved(type->value)))
+        return true;
+
+    for (size_t i = 0; i < stream->http.header_count; i++)
+        if (sends_authorization(stream->auth.type) &&
+            strcasecmp(stream->http.headers[i].name, "Authorization") == 0)
+            return source_fail(scope->source, auth->place,
+                               "%s and http.headers both set Authorization; remove one",
+                               scope_label(scope, "auth"));
+    return check_fields(scope, stream->auth.type, auth->place) &&
+           check_secrets(scope, &stream->auth);
+}
+
+static bool check_tls(const struct scope *scope, const struct http_config *http)
+{
+    const struct entry *certificate = scope_given(scope, "http.tls.cert_file");
+    if (http->tls.key_file[0] && (!certificate || is_empty(certificate->value)))
+        return source_fail(scope->source, scope_given(scope, "http.tls.key_file")->place,
+                           "%s needs the cert_file that goes with it",
+                           scope_label(scope, "http.tls.key_file"));
+    if (!http->tls.verify)
+        source_warn(scope->source, scope_given(scope, "http.tls.verify")->place,
+                    "%s does not verify certificates, so anyone on the way can read its events "
+                    "and credentials; for a private CA, set http.tls.ca_file instead",
+                    scope->name);
+    return true;
+}
+
+static bool sends_credentials(const struct stream_config *stream)
+{
+    for (size_t i = 0; i < stream->http.header_count; i++) {
+        const char *name = stream->http.headers[i].name;
+        if (strcasestr(name, "auth") || strcasestr(name, "key") || strcasestr(name, "token") ||
+            strcasestr(name, "secret"))
+            return true;
+    }
+    return sends_authorization(stream->auth.type) || url_has_login(stream->url.exposed);
+}
+
+static void warn_if_exposed(const struct scope *scope, const char *path, struct secret url)
+{
+    if (url_is_exposed(url.exposed))
+        source_warn(scope->source, scope_given(scope, path)->value->place,
+                    "%s sends credentials unencrypted to another machine; use https",
+                    scope_label(scope, path));
+}
+
+bool credentials_check(const struct scope *scope, const struct stream_config *stream)
+{
+    if (!check_auth(scope, stream) || !check_tls(scope, &stream->http))
+        return false;
+    if (sends_credentials(stream))
+        warn_if_exposed(scope, "url", stream->url);
+    warn_if_exposed(scope, "auth.token_url", stream->auth.token_url);
+    return true;
+}

@@ -1,0 +1,174 @@
+#include "config/keys.h"
+
+#include <assert.h>
+
+#include "base/mem.h"
+#include "config/valid.h"
+
+#define TOP(field) .offset = offsetof(struct config, field)
+#define STREAM(field) .of_stream = true, .offset = offsetof(struct stream_config, field)
+#define IN_STREAM .of_stream = true
+#define WORDS(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+#define AUTH(type) (1U << AUTH_##type)
+
+// clang-format off
+static const struct key table[] = {
+    {"database", .type = KEY_SECTION},
+    {"database.url", KEY_SECRET, TOP(database.url), .check = valid_database_url},
+    {"database.listen_url", KEY_SECRET, TOP(database.listen_url), .check = valid_database_url},
+    {"database.schema", KEY_TEXT, TOP(database.schema), "outbox", .check = valid_schema,
+        .always_needed = true},
+    {"database.poll_interval", KEY_DURATION, TOP(database.poll_interval_ms), "1s", "10ms", "1h"},
+    {"database.notify", KEY_FLAG, TOP(database.notify), "true", .always_needed = true},
+    {"database.lease", KEY_DURATION, TOP(database.lease_ms), "30s", "1s", "1d"},
+    {"admin", .type = KEY_SECTION},
+    {"admin.listen", KEY_TEXT, TOP(admin_listen), .check = valid_listen},
+    {"log", .type = KEY_SECTION},
+    {"log.level", KEY_CHOICE, TOP(log_level), "info", WORDS("debug", "info", "warn", "error")},
+    {"log.format", KEY_CHOICE, TOP(log_format), "text", WORDS("text", "json")},
+    {"shutdown_timeout", KEY_DURATION, TOP(shutdown_timeout_ms), "25s", "0s", "1h"},
+    {"retention", .type = KEY_SECTION},
+    {"retention.events", KEY_DURATION, TOP(retain_events_ms), "3d", "0s", "36500d",
+        .forever = true},
+    {"retention.dead", KEY_DURATION, TOP(retain_dead_ms), "forever", "0s", "36500d",
+        .forever = true},
+    {"defaults", .type = KEY_CUSTOM},
+    {"streams", .type = KEY_CUSTOM},
+
+    {"url", KEY_SECRET, STREAM(url), .check = valid_url},
+    {"format", KEY_FORMAT, STREAM(format), "ndjson"},
+    {"enabled", KEY_FLAG, STREAM(enabled), "true", .always_needed = true},
+    {"filter", KEY_SECTION, IN_STREAM},
+    {"filter.allow", KEY_PATTERNS, STREAM(allow), .never_blank = true, .always_needed = true},
+    {"filter.deny", KEY_PATTERNS, STREAM(deny), .always_needed = true},
+    {"keep", KEY_CUSTOM, IN_STREAM, .never_blank = true},
+    {"redact", KEY_CUSTOM, IN_STREAM, WORDS("hash", "mask", "drop")},
+    {"redact_key", KEY_SECRET, STREAM(redact_key)},
+    {"ordered", KEY_FLAG, STREAM(policy.ordered), "false", .always_needed = true},
+    {"rate_limit", KEY_RATE, STREAM(policy.rate_limit), "0", "0.001", "10000000"},
+
+    {"auth", KEY_SECTION, IN_STREAM, .whole = true},
+    {"auth.type", KEY_CHOICE, STREAM(auth.type), "none", WORDS("none", "bearer", "basic", "splunk",
+        "api_key", "hmac", "standard_webhooks", "oauth2")},
+    {"auth.token", KEY_SECRET, STREAM(auth.token), .check = valid_token,
+        .auth_requires = AUTH(BEARER) | AUTH(SPLUNK) | AUTH(API_KEY)},
+    {"auth.username", KEY_TEXT, STREAM(auth.username), .check = valid_username,
+        .auth_requires = AUTH(BASIC)},
+    {"auth.password", KEY_SECRET, STREAM(auth.password), .check = valid_line,
+        .auth_takes = AUTH(BASIC)},
+    {"auth.secret", KEY_SECRETS, STREAM(auth.secrets),
+        .auth_requires = AUTH(HMAC) | AUTH(STANDARD_WEBHOOKS)},
+    {"auth.header_prefix", KEY_TEXT, STREAM(auth.header_prefix), "X-Outboxd",
+        .check = valid_header_name, .auth_takes = AUTH(HMAC)},
+    {"auth.token_url", KEY_SECRET, STREAM(auth.token_url), .check = valid_url,
+        .auth_requires = AUTH(OAUTH2)},
+    {"auth.client_id", KEY_TEXT, STREAM(auth.client_id), .check = valid_line,
+        .auth_requires = AUTH(OAUTH2)},
+    {"auth.client_secret", KEY_SECRET, STREAM(auth.client_secret), .check = valid_line,
+        .auth_requires = AUTH(OAUTH2)},
+    {"auth.scope", KEY_TEXT, STREAM(auth.scope), .check = valid_line, .auth_takes = AUTH(OAUTH2)},
+
+    {"batch", KEY_SECTION, IN_STREAM},
+    {"batch.max_records", KEY_COUNT, STREAM(policy.max_records), "500", "1", "10000"},
+    {"batch.max_bytes", KEY_SIZE, STREAM(policy.max_bytes), "512KiB", "64", "128MiB"},
+    {"batch.max_age", KEY_DURATION, STREAM(policy.max_age_ms), "0s", "0s", "1d"},
+    {"retry", KEY_SECTION, IN_STREAM},
+    {"retry.max_attempts", KEY_COUNT, STREAM(policy.max_attempts), "100", "0", "1000000"},
+    {"retry.base", KEY_DURATION, STREAM(policy.retry_base_ms), "5s", "1ms", "30d"},
+    {"retry.max", KEY_DURATION, STREAM(policy.retry_max_ms), "1h", "1ms", "30d"},
+    {"circuit_breaker", KEY_SECTION, IN_STREAM},
+    {"circuit_breaker.failure_threshold", KEY_COUNT, STREAM(policy.failure_threshold), "5", "1",
+        "1000000000"},
+    {"circuit_breaker.cooldown", KEY_DURATION, STREAM(policy.cooldown_ms), "30s", "1ms", "1d"},
+    {"backpressure", KEY_SECTION, IN_STREAM},
+    {"backpressure.max_pending", KEY_COUNT, STREAM(max_pending), "10000000", "0", "1000000000000",
+        .always_needed = true},
+    {"backpressure.policy", KEY_CHOICE, STREAM(overflow), "drop_oldest",
+        WORDS("drop_oldest", "reject_new"), .always_needed = true},
+
+    {"http", KEY_SECTION, IN_STREAM},
+    {"http.connect_timeout", KEY_DURATION, STREAM(http.connect_timeout_ms), "5s", "1ms", "1h"},
+    {"http.timeout", KEY_DURATION, STREAM(http.timeout_ms), "15s", "1ms", "1h"},
+    {"http.max_in_flight", KEY_COUNT, STREAM(policy.max_in_flight), "4", "1", "1024"},
+    {"http.compression", KEY_CHOICE, STREAM(http.compression), "none", WORDS("none", "gzip")},
+    {"http.http2", KEY_FLAG, STREAM(http.http2), "false"},
+    {"http.headers", KEY_CUSTOM, IN_STREAM, .check = valid_line},
+    {"http.proxy", KEY_SECRET, STREAM(http.proxy), .check = valid_proxy},
+    {"http.tls", KEY_SECTION, IN_STREAM},
+    {"http.tls.verify", KEY_FLAG, STREAM(http.tls.verify), "true"},
+    {"http.tls.ca_file", KEY_FILE, STREAM(http.tls.ca_file)},
+    {"http.tls.cert_file", KEY_FILE, STREAM(http.tls.cert_file)},
+    {"http.tls.key_file", KEY_FILE, STREAM(http.tls.key_file)},
+};
+// clang-format on
+
+static struct key key_of_option(struct pool *pool, const struct format *format, size_t index)
+{
+    static const enum key_type types[] = {
+        [FORMAT_OPTION_TEXT] = KEY_TEXT,
+        [FORMAT_OPTION_CHOICE] = KEY_CHOICE,
+        [FORMAT_OPTION_FLAG] = KEY_FLAG,
+        [FORMAT_OPTION_DURATION] = KEY_DURATION,
+    };
+    const struct format_option *option = &format->options[index];
+    return (struct key){
+        .path = pool_printf(pool, "%s.%s", format->name, option->name),
+        .type = types[option->type],
+        .of_stream = true,
+        .offset = offsetof(struct stream_config, format_settings.values) +
+                  index * sizeof(struct format_value),
+        .fallback = option->fallback,
+        .min = "0s",
+        .max = "1d",
+        .choices = option->choices,
+        .format = format,
+    };
+}
+
+static void add(struct keys *keys, struct pool *pool, struct key key)
+{
+    const char *dot = strrchr(key.path, '.');
+    key.name = dot ? dot + 1 : key.path;
+    if (dot)
+        key.section = keys_get(keys, key.of_stream,
+                               pool_printf(pool, "%.*s", (int)(dot - key.path), key.path));
+    if (!key.fallback)
+        key.fallback = "";
+    key.auth_takes |= key.auth_requires;
+    keys->items[keys->count++] = key;
+}
+
+struct keys keys_load(struct pool *pool)
+{
+    size_t format_count = 0;
+    while (formats[format_count])
+        format_count++;
+    const char **format_names = pool_alloc(pool, format_count + 1, sizeof *format_names);
+    size_t room = COUNT_OF(table) + format_count * (1 + FORMAT_MAX_OPTIONS);
+    struct keys keys = {.items = pool_alloc(pool, room, sizeof *keys.items)};
+
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        struct key key = table[i];
+        if (key.type == KEY_FORMAT)
+            key.choices = format_names;
+        add(&keys, pool, key);
+    }
+    for (size_t i = 0; i < format_count; i++) {
+        const struct format *format = formats[i];
+        format_names[i] = format->name;
+        add(&keys, pool, (struct key){format->name, KEY_SECTION, IN_STREAM, .format = format});
+        for (size_t option = 0; format->options && format->options[option].name; option++)
+            add(&keys, pool, key_of_option(pool, format, option));
+    }
+    return keys;
+}
+
+const struct key *keys_get(const struct keys *keys, bool of_stream, const char *path)
+{
+    const struct key *key = keys->items;
+    while (key->of_stream != of_stream || strcmp(key->path, path) != 0) {
+        key++;
+        assert(key < keys->items + keys->count);
+    }
+    return key;
+}

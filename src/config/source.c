@@ -1,0 +1,68 @@
+#include "config/source.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "config/limits.h"
+
+__attribute__((format(printf, 3, 0))) static char *
+locate(const struct source *source, struct place place, const char *format, va_list args)
+{
+    char message[ERROR_MAX];
+    (void)vsnprintf(message, sizeof message, format, args);
+
+    struct buf line = {0};
+    text_add_printable(&line, bytes_of(source->path));
+    buf_printf(&line, ":%zu:%zu: ", place.line, place.column);
+    text_add_printable(&line, bytes_of(message));
+    return buf_text(&line);
+}
+
+bool source_fail(struct source *source, struct place place, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *line = locate(source, place, format, args);
+    va_end(args);
+    error_set(source->error, "%s", line);
+    free(line);
+    return false;
+}
+
+void source_warn(struct source *source, struct place place, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *line = locate(source, place, format, args);
+    va_end(args);
+
+    struct text_list *list = &source->warnings;
+    list->items = mem_resize(list->items, list->count + 1, sizeof *list->items);
+    list->items[list->count++] = pool_adopt(source->kept, line, free);
+}
+
+const char *source_show(struct source *source, const char *word)
+{
+    enum { SHOWN_MAX = 64 };
+    size_t size = strnlen(word, SHOWN_MAX);
+    struct buf shown = {0};
+    text_add_ascii(&shown, (struct bytes){word, size});
+    if (word[size])
+        buf_add_text(&shown, "...");
+    return pool_adopt(&source->scratch, buf_text(&shown), free);
+}
+
+bool source_charge(struct source *source, struct place place, size_t size)
+{
+    source->bytes_read += size;
+    if (++source->values_read <= CONFIG_MAX_NODES &&
+        source->bytes_read <= (size_t)CONFIG_MAX_TOTAL_MIB << 20)
+        return true;
+    return source_fail(source, place,
+                       "with defaults, aliases and references filled in, the file exceeds the "
+                       "limit of %d values or %d MiB; divide the streams among several relays",
+                       CONFIG_MAX_NODES, CONFIG_MAX_TOTAL_MIB);
+}

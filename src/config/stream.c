@@ -1,0 +1,130 @@
+#include "config/stream.h"
+
+#include <openssl/sha.h>
+
+#include "config/collections.h"
+#include "config/credentials.h"
+#include "config/valid.h"
+#include "config/value.h"
+
+static bool read_keys(struct scope *scope, struct stream_config *stream)
+{
+    scope->of_stream = true;
+    scope->target = stream;
+    scope->format = &stream->format;
+    for (size_t i = 0; i < FORMAT_MAX_OPTIONS; i++)
+        stream->format_settings.values[i].text = "";
+    return scope_read(scope) && collections_read_headers(scope, &stream->http) &&
+           collections_read_redaction(scope, stream);
+}
+
+static bool check_url(const struct scope *scope, const struct stream_config *stream)
+{
+    const struct entry *url = scope_given(scope, "url");
+    if (secret_is_set(stream->url) || (url && value_unresolved(url->value)))
+        return true;
+    return source_fail(scope->source, url ? url->value->place : scope->root.own->place,
+                       "%s is %s; a stream needs one, such as https://logs.example.com/ingest",
+                       scope_label(scope, "url"), url ? "empty" : "missing");
+}
+
+static bool refuse_other_formats(const struct scope *scope, const struct format *format)
+{
+    for (const struct format *const *other = formats; *other; other++) {
+        const struct entry *section = scope_layers(scope, (*other)->name).own;
+        if (section && *other != format)
+            return source_fail(scope->source, section->place,
+                               "%s is not for format %s; remove it, or set format: %s",
+                               scope_label(scope, (*other)->name), format->name, (*other)->name);
+    }
+    return true;
+}
+
+static const char *option_path(const struct scope *scope, const struct format *format, size_t index)
+{
+    return pool_printf(&scope->source->scratch, "%s.%s", format->name, format->options[index].name);
+}
+
+static bool check_options(const struct scope *scope, const struct stream_config *stream)
+{
+    const struct format *format = stream->format;
+    size_t blamed = 0;
+    struct error cause;
+    if (!format->check || format->check(&stream->format_settings, &blamed, &cause))
+        return true;
+
+    for (size_t i = 0; format->options[i].name; i++) {
+        const struct entry *given = scope_given(scope, option_path(scope, format, i));
+        if (given && value_unresolved(given->value))
+            return true; /* the format has judged a default that will not apply */
+    }
+    const char *path = option_path(scope, format, blamed);
+    const struct entry *given = scope_given(scope, path);
+    if (given)
+        return value_refuse(scope, path, given->value, &cause);
+    return source_fail(scope->source, scope->root.own->place, "%s: %s", scope_label(scope, path),
+                       cause.text);
+}
+
+static bool check_format(const struct scope *scope, const struct stream_config *stream)
+{
+    const struct entry *given = scope_given(scope, "format");
+    return (given && value_unresolved(given->value)) ||
+           (refuse_other_formats(scope, stream->format) && check_options(scope, stream));
+}
+
+static void apply_format_limits(struct scope *scope, struct stream_config *stream)
+{
+    struct policy *policy = &stream->policy;
+    if (stream->format->max_records && !scope_given(scope, "batch.max_records"))
+        policy->max_records = stream->format->max_records;
+    if (stream->format->max_bytes && !scope_given(scope, "batch.max_bytes"))
+        policy->max_bytes = stream->format->max_bytes;
+    buf_printf(&scope->digest, "batch=%jd,%jd;", (intmax_t)policy->max_records,
+               (intmax_t)policy->max_bytes);
+}
+
+static bool check_name(struct source *source, const struct entry *entry)
+{
+    struct error cause;
+    if (!valid_stream_name(entry->key, &cause))
+        return source_fail(source, entry->place, "the stream name \"%s\" %s",
+                           source_show(source, entry->key), cause.text);
+    if (entry->value->kind == NODE_SCALAR &&
+        (strcmp(entry->key, "url") == 0 || strcmp(entry->key, "format") == 0))
+        return source_fail(source, entry->place,
+                           "\"%s\" stands where a stream's name should; indent it under one",
+                           entry->key);
+    return true;
+}
+
+bool stream_check_defaults(struct source *source, const struct keys *keys,
+                           const struct entry *defaults)
+{
+    struct scope scope = {.source = source, .keys = keys, .name = "defaults", .root.own = defaults};
+    bool ok = read_keys(&scope, &(struct stream_config){0});
+    buf_free(&scope.digest);
+    return ok;
+}
+
+bool stream_read(struct source *source, const struct keys *keys, const struct entry *entry,
+                 const struct entry *defaults, struct stream_config *stream)
+{
+    if (!check_name(source, entry))
+        return false;
+    stream->name = pool_printf(source->kept, "%s", entry->key);
+    struct scope scope = {
+        .source = source,
+        .keys = keys,
+        .name = pool_printf(&source->scratch, "streams.%s", entry->key),
+        .root = {entry, defaults},
+    };
+    bool ok = read_keys(&scope, stream) && check_url(&scope, stream) &&
+              check_format(&scope, stream) && credentials_check(&scope, stream);
+    if (ok) {
+        apply_format_limits(&scope, stream);
+        SHA256((const unsigned char *)scope.digest.data, scope.digest.size, stream->digest);
+    }
+    buf_free(&scope.digest);
+    return ok;
+}

@@ -1,0 +1,88 @@
+#include "config/syntax.h"
+
+#include "base/mem.h"
+
+static bool has(const char *text, const char *part)
+{
+    return text && strstr(text, part);
+}
+
+static bool line_has(struct bytes line, const char *part)
+{
+    return line.size > 0 && memmem(line.data, line.size, part, strlen(part));
+}
+
+/* `number` counts from 0, as libyaml does. */
+static struct bytes line_of(struct bytes text, size_t number)
+{
+    size_t start = 0;
+    size_t end = 0;
+    for (; end < text.size; end++) {
+        if (text.data[end] != '\n')
+            continue;
+        if (number-- == 0)
+            break;
+        start = end + 1;
+    }
+    return (struct bytes){text.data + start, end - start};
+}
+
+static struct place place_of(struct bytes text, size_t offset)
+{
+    struct place place = {1, 1};
+    for (size_t at = 0; at < offset && at < text.size; at++) {
+        if (text.data[at] == '\n')
+            place = (struct place){place.line + 1, 1};
+        else if ((text.data[at] & 0xc0) != 0x80)
+            place.column++;
+    }
+    return place;
+}
+
+static const char *hint_for(const yaml_parser_t *parser, struct bytes line)
+{
+    const char *problem = parser->problem;
+    const char *context = parser->context;
+
+    if (has(problem, "tab character") ||
+        (has(problem, "cannot start any token") && line_has(line, "\t")))
+        return "indent with spaces, not tabs";
+    if (has(context, "an alias"))
+        return "a value that starts with * needs quotes, as in \"*.created\"";
+    if (has(context, "an anchor") || has(context, "a tag") || has(problem, "tag handle") ||
+        has(context, "a block scalar") || has(problem, "cannot start any token"))
+        return "a value that starts with one of & ! | > % @ ` needs quotes";
+    if (has(context, "a flow") && line_has(line, "${"))
+        return "inside {...} or [...] a reference needs quotes, as in {token: \"${TOKEN}\"}";
+    if (has(context, "a flow"))
+        return "close the bracket, and quote any value in it that holds one of , ? [ ] { }";
+    if (has(problem, "escape") || has(problem, "hexdecimal"))
+        return "between double quotes a backslash starts an escape; use single quotes";
+    if (has(context, "a quoted scalar"))
+        return "the closing quote is missing";
+    if (has(problem, "mapping values are not allowed"))
+        return "check the indentation and the colon of the line above, or quote a value that "
+               "holds a colon";
+    if (has(context, "a simple key"))
+        return "a key needs a colon and a space after it";
+    if (line_has(line, " [") && line_has(line, "]:"))
+        return "an IPv6 address needs quotes, as in \"[::1]:9464\"";
+    return "check the indentation: the keys of one section start in the same column";
+}
+
+bool syntax_explain(struct source *source, const yaml_parser_t *parser, struct bytes text)
+{
+    if (parser->error == YAML_MEMORY_ERROR)
+        mem_must(NULL);
+    if (parser->error == YAML_READER_ERROR)
+        return source_fail(source, place_of(text, parser->problem_offset),
+                           "%s; save the file as plain text in UTF-8", parser->problem);
+
+    /* These two are noticed only further down; what needs mending is where they began. */
+    bool unfinished =
+        has(parser->context, "a quoted scalar") || has(parser->context, "a simple key");
+    yaml_mark_t mark = unfinished ? parser->context_mark : parser->problem_mark;
+    return source_fail(source, (struct place){mark.line + 1, mark.column + 1},
+                       "not valid YAML (%s); %s", parser->problem,
+                       hint_for(parser, line_of(text, mark.line)));
+}

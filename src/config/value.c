@@ -1,0 +1,228 @@
+#include "config/value.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "config/file.h"
+#include "config/limits.h"
+#include "config/reference.h"
+#include "config/scalar.h"
+
+static_assert(sizeof(enum auth_type) == sizeof(int), "a choice is stored as an int");
+
+bool value_expect(const struct scope *scope, const char *path, const struct node *node,
+                  enum node_kind kind)
+{
+    static const char *const wanted[] = {
+        [NODE_SCALAR] = "a single value (in quotes if it starts with { or [)",
+        [NODE_LIST] = "a list such as [first, second]",
+        [NODE_MAP] = "a mapping of \"key: value\" lines, with a space after each colon",
+    };
+    static const char *const found[] = {
+        [NODE_BLANK] = "nothing", [NODE_NULL] = "null",     [NODE_SCALAR] = "a single value",
+        [NODE_LIST] = "a list",   [NODE_MAP] = "a mapping",
+    };
+    if (node->kind != kind)
+        return source_fail(scope->source, node->place, "%s must be %s, not %s",
+                           scope_label(scope, path), wanted[kind], found[node->kind]);
+    return node->count <= CONFIG_MAX_ITEMS ||
+           source_fail(scope->source, node->place, "%s has %zu entries; the limit is %d",
+                       scope_label(scope, path), node->count, CONFIG_MAX_ITEMS);
+}
+
+bool value_unresolved(const struct node *node)
+{
+    return node->kind == NODE_SCALAR && !node->expanded;
+}
+
+bool value_refuse(const struct scope *scope, const char *path, const struct node *node,
+                  const struct error *cause)
+{
+    return source_fail(scope->source, node->place, "%s: %s", scope_label(scope, path),
+                       reference_in(node->text) ? "what its reference holds is not valid here; "
+                                                  "write the value in the file to learn why"
+                                                : cause->text);
+}
+
+static bool is_needed(const struct source *source, const struct key *key)
+{
+    if (source->needs == CONFIG_NEEDS_EVERYTHING || key->always_needed)
+        return true;
+    return source->needs == CONFIG_NEEDS_DATABASE && key->section &&
+           strcmp(key->section->path, "database") == 0;
+}
+
+/* A node is expanded once, so all the streams that share it get the same secret. */
+static bool expand(struct source *source, const struct key *key, struct node *node,
+                   struct error *cause)
+{
+    if (node->expanded)
+        return true;
+    if (reference_in(node->text) && !is_needed(source, key))
+        return reference_check(node->text, cause);
+
+    struct buf text = {0};
+    bool ok = reference_expand(node->text, source->path, &text, cause);
+    if (ok)
+        node->expanded = pool_printf(source->kept, "%s", buf_text(&text));
+    buf_free(&text);
+    return ok;
+}
+
+/* Leaves the text in `node->expanded`, unless it stays unresolved. */
+static bool parse(struct scope *scope, const struct key *key, struct node *node, double *number)
+{
+    struct source *source = scope->source;
+    struct error cause;
+    if (!value_expect(scope, key->path, node, NODE_SCALAR))
+        return false;
+    if (!expand(source, key, node, &cause))
+        return source_fail(source, node->place, "%s: %s", scope_label(scope, key->path),
+                           cause.text);
+
+    size_t size = strlen(node->text) + (node->expanded ? strlen(node->expanded) : 0);
+    if (!source_charge(source, node->place, size))
+        return false;
+    return !node->expanded || scalar_parse(key, node->expanded, number, &cause) ||
+           source_fail(source, node->place, "%s%s %s", scope_label(scope, key->path),
+                       reference_in(node->text) ? ", with its reference filled in," : "",
+                       cause.text);
+}
+
+static void digest_text(struct scope *scope, const struct key *key, const char *text)
+{
+    buf_printf(&scope->digest, "%s=%zu:%s", key->path, strlen(text), text);
+}
+
+bool value_text(struct scope *scope, const struct key *key, struct node *node, const char **text)
+{
+    double unused;
+    if (!parse(scope, key, node, &unused))
+        return false;
+    *text = node->expanded;
+    digest_text(scope, key, *text ? *text : node->text);
+    return true;
+}
+
+bool value_choice(struct scope *scope, const struct key *key, struct node *node, int *choice)
+{
+    struct key as_choice = *key;
+    as_choice.type = KEY_CHOICE;
+    double number = *choice;
+    if (!parse(scope, &as_choice, node, &number))
+        return false;
+    *choice = (int)number;
+    digest_text(scope, key, key->choices[*choice]);
+    return true;
+}
+
+static int64_t whole(double number)
+{
+    return isinf(number) ? CONFIG_FOREVER : llround(number);
+}
+
+static void store(const struct key *key, const char *text, double number, void *field)
+{
+    if (key->format)
+        *(struct format_value *)field = (struct format_value){text, whole(number)};
+    else if (key->type == KEY_TEXT || key->type == KEY_FILE)
+        *(const char **)field = text;
+    else if (key->type == KEY_SECRET)
+        *(struct secret *)field = (struct secret){text};
+    else if (key->type == KEY_FLAG)
+        *(bool *)field = number != 0;
+    else if (key->type == KEY_CHOICE)
+        *(int *)field = (int)number;
+    else if (key->type == KEY_FORMAT)
+        *(const struct format **)field = formats[(size_t)number];
+    else if (key->type == KEY_RATE)
+        *(double *)field = number;
+    else
+        *(int64_t *)field = whole(number);
+}
+
+/* The content joins the digest, so that a reload notices a renewed certificate. */
+static bool read_file(struct scope *scope, const struct key *key, const struct node *node,
+                      const char **path)
+{
+    struct source *source = scope->source;
+    *path = pool_adopt(source->kept, file_beside(source->path, *path), free);
+    struct error cause;
+    if (source->needs != CONFIG_NEEDS_EVERYTHING ||
+        file_read(*path, CONFIG_MAX_TLS_FILE_KIB, &scope->digest, &cause))
+        return true;
+    return source_fail(source, node->place, "%s: cannot read %s: %s", scope_label(scope, key->path),
+                       reference_in(node->text) ? node->text : *path, cause.text);
+}
+
+static bool read_scalar(struct scope *scope, const struct key *key, struct node *node, void *field)
+{
+    const char *text = key->fallback;
+    double number = 0;
+    if (!scalar_parse(key, text, &number, scope->source->error))
+        return error_prefix(scope->source->error, "the default of %s", key->path);
+    if (node && !parse(scope, key, node, &number))
+        return false;
+    if (node && node->expanded)
+        text = node->expanded;
+    if (node && key->type == KEY_FILE && text[0] && !read_file(scope, key, node, &text))
+        return false;
+
+    /* Every format's options share one place, which is for those of the stream's own format. */
+    if (key->format && key->format != *scope->format)
+        return true;
+    if (key->choices)
+        text = key->choices[(size_t)number];
+    store(key, text, number, field);
+
+    if (key->type == KEY_TEXT || key->type == KEY_SECRET || key->type == KEY_FILE)
+        digest_text(scope, key, text);
+    else
+        buf_printf(&scope->digest, "%s=%a;", key->path, number);
+    return true;
+}
+
+static bool read_patterns(struct scope *scope, const struct key *key, const struct node *node,
+                          struct text_list *list)
+{
+    if (!value_expect(scope, key->path, node, NODE_LIST))
+        return false;
+    if (node->count == 0 && key->never_blank)
+        return source_fail(scope->source, node->place,
+                           "%s is empty and would admit nothing; remove it to admit everything, "
+                           "or set enabled: false",
+                           scope_label(scope, key->path));
+    list->items = pool_alloc(scope->source->kept, node->count, sizeof *list->items);
+    for (const struct entry *item = node->first; item; item = item->next)
+        if (!value_text(scope, key, item->value, &list->items[list->count++]))
+            return false;
+    return true;
+}
+
+static bool read_secrets(struct scope *scope, const struct key *key, struct node *node,
+                         struct secret_list *list)
+{
+    struct entry alone = {.value = node};
+    bool several = node->kind == NODE_LIST;
+    if (several && !value_expect(scope, key->path, node, NODE_LIST))
+        return false;
+    list->items = pool_alloc(scope->source->kept, several ? node->count : 1, sizeof *list->items);
+    for (const struct entry *item = several ? node->first : &alone; item; item = item->next) {
+        const char *text = NULL;
+        if (!value_text(scope, key, item->value, &text))
+            return false;
+        list->items[list->count++].exposed = text ? text : "";
+    }
+    return true;
+}
+
+bool value_read(struct scope *scope, const struct key *key, struct node *node)
+{
+    void *field = (char *)scope->target + key->offset;
+    if (key->type == KEY_PATTERNS)
+        return !node || read_patterns(scope, key, node, field);
+    if (key->type == KEY_SECRETS)
+        return !node || read_secrets(scope, key, node, field);
+    return read_scalar(scope, key, node, field);
+}
