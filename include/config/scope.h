@@ -9,8 +9,8 @@
 
 /* What the file says about one key. Either may be NULL; neither is blank or null. */
 struct layers {
-    const struct entry *own;
-    const struct entry *inherited; /* from `defaults`, unless cancelled or replaced */
+    const struct node_entry *own;
+    const struct node_entry *inherited; /* from `defaults`, unless cancelled or replaced */
 };
 
 struct scope {
@@ -31,7 +31,7 @@ bool scope_read(struct scope *scope);
 struct layers scope_layers(const struct scope *scope, const char *path);
 
 /* The entry that decides a key, or NULL if the key has its default. */
-const struct entry *scope_given(const struct scope *scope, const char *path);
+const struct node_entry *scope_given(const struct scope *scope, const char *path);
 
 /* "streams.NAME.path", for a message. */
 const char *scope_label(const struct scope *scope, const char *path);

@@ -5,8 +5,8 @@
 
 /* Checks `defaults` by itself, so that a mistake there shows even if no stream inherits it. */
 bool stream_check_defaults(struct source *source, const struct keys *keys,
-                           const struct entry *defaults);
+                           const struct node_entry *defaults);
 
 /* `defaults` may be NULL. */
-bool stream_read(struct source *source, const struct keys *keys, const struct entry *entry,
-                 const struct entry *defaults, struct stream_config *stream);
+bool stream_read(struct source *source, const struct keys *keys, const struct node_entry *entry,
+                 const struct node_entry *defaults, struct stream_config *stream);

@@ -14,11 +14,11 @@ enum node_kind {
     NODE_MAP,
 };
 
-struct entry {
+struct node_entry {
     const char *key; /* NULL in a list */
     struct place place;
     struct node *value;
-    struct entry *next;
+    struct node_entry *next;
 };
 
 struct node {
@@ -26,7 +26,7 @@ struct node {
     struct place place;
     const char *text;     /* a scalar as written */
     const char *expanded; /* with its references filled in, once that was needed */
-    struct entry *first, *last;
+    struct node_entry *first, *last;
     size_t count;
     size_t weight; /* the nodes that it stands for */
     void *index;   /* a map's entries by key */
@@ -36,7 +36,7 @@ struct node {
 struct node *tree_parse(struct source *source, struct bytes text);
 
 /* NULL if `map` is NULL, is no map, or lacks the key. */
-const struct entry *tree_find(const struct node *map, const char *key);
+const struct node_entry *tree_find(const struct node *map, const char *key);
 
 /* Whether `node` exists and is neither blank nor null. */
 static inline bool node_has_value(const struct node *node)

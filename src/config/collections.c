@@ -9,7 +9,7 @@
 
 /* One entry of a merged mapping. */
 struct member {
-    const struct entry *entry;
+    const struct node_entry *entry;
     bool inherited;
 };
 
@@ -29,18 +29,18 @@ static int compare_members(const void *left, const void *right)
     return order ? order : (int)a->entry->place.line - (int)b->entry->place.line;
 }
 
-static size_t size_of(const struct entry *map)
+static size_t size_of(const struct node_entry *map)
 {
     return map ? map->value->count : 0;
 }
 
-static void gather(struct members *members, const struct entry *map, bool inherited)
+static void gather(struct members *members, const struct node_entry *map, bool inherited)
 {
-    for (const struct entry *entry = map ? map->value->first : NULL; entry; entry = entry->next)
+    for (const struct node_entry *entry = map ? map->value->first : NULL; entry; entry = entry->next)
         members->items[members->count++] = (struct member){entry, inherited};
 }
 
-static const char *path_of(const struct scope *scope, const char *path, const struct entry *entry)
+static const char *path_of(const struct scope *scope, const char *path, const struct node_entry *entry)
 {
     return pool_printf(&scope->source->scratch, "%s.%s", path,
                        source_show(scope->source, entry->key));
@@ -52,9 +52,9 @@ static bool merge(struct scope *scope, const char *path, struct members *merged)
     struct layers layers = scope_layers(scope, path);
     if (layers.own && !value_expect(scope, path, layers.own->value, NODE_MAP))
         return false;
-    struct members all = {
-        .items = pool_alloc(&scope->source->scratch,
-                            size_of(layers.own) + size_of(layers.inherited), sizeof *all.items)};
+    struct members all = {.items = pool_alloc(&scope->source->scratch,
+                                              size_of(layers.own) + size_of(layers.inherited),
+                                              sizeof *all.items)};
     gather(&all, layers.own, false);
     gather(&all, layers.inherited, true);
     qsort(all.items, all.count, sizeof *all.items, compare_members);
@@ -63,7 +63,7 @@ static bool merge(struct scope *scope, const char *path, struct members *merged)
     struct member previous = {0};
     for (size_t i = 0; i < all.count; previous = all.items[i++]) {
         struct member member = all.items[i];
-        const struct entry *entry = member.entry;
+        const struct node_entry *entry = member.entry;
         if (!source_charge(scope->source, entry->place, strlen(entry->key)))
             return false;
         bool overridden = previous.entry && strcasecmp(previous.entry->key, entry->key) == 0;
@@ -80,7 +80,7 @@ static bool merge(struct scope *scope, const char *path, struct members *merged)
     return true;
 }
 
-static bool check_header_name(const struct scope *scope, const struct entry *entry)
+static bool check_header_name(const struct scope *scope, const struct node_entry *entry)
 {
     static const char *const reserved[] = {"Content-Length", "Content-Encoding",
                                            "Transfer-Encoding", "Expect", "Upgrade"};
@@ -103,14 +103,14 @@ static bool check_header_name(const struct scope *scope, const struct entry *ent
 }
 
 /* The key of a collection, under the name of one of its members. */
-static struct key member_key(const struct scope *scope, const char *path, const struct entry *entry)
+static struct key member_key(const struct scope *scope, const char *path, const struct node_entry *entry)
 {
     struct key key = *keys_get(scope->keys, true, path);
     key.path = path_of(scope, path, entry);
     return key;
 }
 
-static bool read_header(struct scope *scope, const struct entry *entry,
+static bool read_header(struct scope *scope, const struct node_entry *entry,
                         struct header_config *header)
 {
     struct key key = member_key(scope, "http.headers", entry);
@@ -147,7 +147,7 @@ static bool read_keep(struct scope *scope, const struct node *list, struct redac
     buf_add_text(&scope->digest, "keep;");
 
     const struct key *key = keys_get(scope->keys, true, "keep");
-    for (const struct entry *item = list->first; item; item = item->next) {
+    for (const struct node_entry *item = list->first; item; item = item->next) {
         const char *path = NULL;
         struct error cause;
         if (!value_text(scope, key, item->value, &path))
@@ -158,7 +158,7 @@ static bool read_keep(struct scope *scope, const struct node *list, struct redac
     return true;
 }
 
-static bool read_rule(struct scope *scope, const struct entry *rule, struct redaction *redaction,
+static bool read_rule(struct scope *scope, const struct node_entry *rule, struct redaction *redaction,
                       int *action)
 {
     struct key key = member_key(scope, "redact", rule);
@@ -181,7 +181,7 @@ static void release_redaction(void *redaction)
 
 bool collections_read_redaction(struct scope *scope, struct stream_config *stream)
 {
-    const struct entry *keep = scope_given(scope, "keep");
+    const struct node_entry *keep = scope_given(scope, "keep");
     struct members rules;
     if (!merge(scope, "redact", &rules))
         return false;
@@ -193,7 +193,7 @@ bool collections_read_redaction(struct scope *scope, struct stream_config *strea
     if (keep && !read_keep(scope, keep->value, stream->redaction))
         return false;
 
-    const struct entry *hashed = NULL;
+    const struct node_entry *hashed = NULL;
     for (size_t i = 0; i < rules.count; i++) {
         int action = REDACT_DROP;
         if (!read_rule(scope, rules.items[i].entry, stream->redaction, &action))
@@ -202,7 +202,7 @@ bool collections_read_redaction(struct scope *scope, struct stream_config *strea
             hashed = rules.items[i].entry;
     }
 
-    const struct entry *key = scope_given(scope, "redact_key");
+    const struct node_entry *key = scope_given(scope, "redact_key");
     bool keyed = secret_is_set(stream->redact_key) || (key && value_unresolved(key->value));
     if (hashed && !keyed && stream->name)
         source_warn(scope->source, hashed->place,

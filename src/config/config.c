@@ -17,8 +17,8 @@ struct counted {
 static bool read_streams(const struct scope *top, struct config *config)
 {
     struct source *source = top->source;
-    const struct entry *defaults = scope_given(top, "defaults");
-    const struct entry *streams = scope_given(top, "streams");
+    const struct node_entry *defaults = scope_given(top, "defaults");
+    const struct node_entry *streams = scope_given(top, "streams");
     if (defaults && !stream_check_defaults(source, top->keys, defaults))
         return false;
     if (!streams)
@@ -35,7 +35,7 @@ static bool read_streams(const struct scope *top, struct config *config)
                            CONFIG_MAX_STREAMS);
 
     config->streams = pool_alloc(source->kept, map->count, sizeof *config->streams);
-    for (const struct entry *entry = map->first; entry; entry = entry->next)
+    for (const struct node_entry *entry = map->first; entry; entry = entry->next)
         if (!stream_read(source, top->keys, entry, defaults,
                          &config->streams[config->stream_count++]))
             return false;
@@ -44,7 +44,7 @@ static bool read_streams(const struct scope *top, struct config *config)
 
 static bool read_text(struct source *source, struct bytes text, struct config *config)
 {
-    struct entry root = {.value = tree_parse(source, text)};
+    struct node_entry root = {.value = tree_parse(source, text)};
     if (!root.value)
         return false;
     struct keys keys = keys_load(&source->scratch);

@@ -34,14 +34,14 @@ static bool check_fields(const struct scope *scope, enum auth_type type, struct 
 {
     const struct key *end = scope->keys->items + scope->keys->count;
     for (const struct key *key = scope->keys->items; key < end; key++) {
-        const struct entry *given = key->auth_takes ? scope_given(scope, key->path) : NULL;
+        const struct node_entry *given = key->auth_takes ? scope_given(scope, key->path) : NULL;
         if (given && !(key->auth_takes & (1U << type)))
             return refuse_stray(scope, type, key, given->place);
     }
     for (const struct key *key = scope->keys->items; key < end; key++) {
         if (!(key->auth_requires & (1U << type)))
             continue;
-        const struct entry *given = scope_given(scope, key->path);
+        const struct node_entry *given = scope_given(scope, key->path);
         if (!given || is_empty(given->value))
             return source_fail(scope->source, given ? given->value->place : place,
                                "%s is %s; type %s needs it", scope_label(scope, key->path),
@@ -52,7 +52,7 @@ static bool check_fields(const struct scope *scope, enum auth_type type, struct 
 
 static bool check_secrets(const struct scope *scope, const struct auth_config *auth)
 {
-    const struct entry *given = scope_given(scope, "auth.secret");
+    const struct node_entry *given = scope_given(scope, "auth.secret");
     if (!given)
         return true;
     if (auth->type == AUTH_HMAC)
@@ -61,7 +61,7 @@ static bool check_secrets(const struct scope *scope, const struct auth_config *a
                            "%s must be one secret; only standard_webhooks signs with several",
                            scope_label(scope, "auth.secret"));
 
-    const struct entry *item = given->value->first;
+    const struct node_entry *item = given->value->first;
     for (size_t i = 0; i < auth->secrets.count; i++, item = item ? item->next : NULL) {
         struct secret secret = auth->secrets.items[i];
         struct error cause;
@@ -79,8 +79,8 @@ static bool sends_authorization(enum auth_type type)
 
 static bool check_auth(const struct scope *scope, const struct stream_config *stream)
 {
-    const struct entry *auth = scope_given(scope, "auth");
-    const struct entry *type = scope_given(scope, "auth.type");
+    const struct node_entry *auth = scope_given(scope, "auth");
+    const struct node_entry *type = scope_given(scope, "auth.type");
     if (!auth || (type && value_unresolved(type->value)))
         return true;
 
@@ -96,7 +96,7 @@ static bool check_auth(const struct scope *scope, const struct stream_config *st
 
 static bool check_tls(const struct scope *scope, const struct http_config *http)
 {
-    const struct entry *certificate = scope_given(scope, "http.tls.cert_file");
+    const struct node_entry *certificate = scope_given(scope, "http.tls.cert_file");
     if (http->tls.key_file[0] && (!certificate || is_empty(certificate->value)))
         return source_fail(scope->source, scope_given(scope, "http.tls.key_file")->place,
                            "%s needs the cert_file that goes with it",

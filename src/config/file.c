@@ -15,7 +15,9 @@ static bool fail_with_errno(struct error *error)
 
 static bool read_all(int fd, size_t max_kib, struct buf *out, struct error *error)
 {
-    enum { CHUNK = 4096 };
+    enum {
+        CHUNK = 4096
+    };
     struct stat status;
     if (fstat(fd, &status) != 0)
         return fail_with_errno(error);

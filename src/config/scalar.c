@@ -6,7 +6,7 @@
 
 #include "base/mem.h"
 #include "config/quantity.h"
-#include "config/suggest.h"
+#include "base/spelling.h"
 
 static bool parse_flag(const char *text, double *number, struct error *error)
 {
@@ -23,13 +23,13 @@ static bool parse_flag(const char *text, double *number, struct error *error)
 static bool parse_choice(const char *const *choices, const char *text, double *number,
                          struct error *error)
 {
-    struct suggestion suggestion = {.typed = text};
+    struct spelling spelling = {.typed = text};
     for (size_t i = 0; choices[i]; i++) {
         if (strcasecmp(text, choices[i]) == 0) {
             *number = (double)i;
             return true;
         }
-        suggestion_offer(&suggestion, choices[i]);
+        spelling_consider(&spelling, choices[i]);
     }
 
     struct buf words = {0};
@@ -38,8 +38,8 @@ static bool parse_choice(const char *const *choices, const char *text, double *n
             buf_add_text(&words, choices[i + 1] ? ", " : " or ");
         buf_add_text(&words, choices[i]);
     }
-    if (suggestion.best)
-        buf_printf(&words, "; did you mean \"%s\"?", suggestion.best);
+    if (spelling.best)
+        buf_printf(&words, "; did you mean \"%s\"?", spelling.best);
     error_set(error, "must be %s", buf_text(&words));
     buf_free(&words);
     return false;
@@ -72,8 +72,8 @@ static bool parse_text(const struct key *key, const char *text, struct error *er
         return error_set(error, "must be text in UTF-8");
     if (text[0])
         return !key->check || key->check(text, error);
-    bool optional = key->type != KEY_PATTERNS && key->type != KEY_SECRETS &&
-                    (key->format || !key->fallback[0]);
+    bool optional =
+        key->type != KEY_PATTERNS && key->type != KEY_SECRETS && (key->format || !key->fallback[0]);
     return optional || error_set(error, "must not be empty");
 }
 

@@ -8,7 +8,7 @@ static struct layers *layers_of(const struct scope *scope, const struct key *key
     return &scope->layers[key - scope->keys->items];
 }
 
-static const struct entry *deciding(struct layers layers)
+static const struct node_entry *deciding(struct layers layers)
 {
     return layers.own ? layers.own : layers.inherited;
 }
@@ -18,7 +18,7 @@ struct layers scope_layers(const struct scope *scope, const char *path)
     return *layers_of(scope, keys_get(scope->keys, scope->of_stream, path));
 }
 
-const struct entry *scope_given(const struct scope *scope, const char *path)
+const struct node_entry *scope_given(const struct scope *scope, const char *path)
 {
     return deciding(scope_layers(scope, path));
 }
@@ -30,7 +30,7 @@ const char *scope_label(const struct scope *scope, const char *path)
     return path[0] ? pool_printf(&scope->source->scratch, "%s.%s", scope->name, path) : scope->name;
 }
 
-static const struct entry *child(const struct entry *section, const char *name)
+static const struct node_entry *child(const struct node_entry *section, const char *name)
 {
     return section ? tree_find(section->value, name) : NULL;
 }
@@ -39,8 +39,8 @@ static const struct entry *child(const struct entry *section, const char *name)
 static bool descend(const struct scope *scope, const struct key *key)
 {
     struct layers above = key->section ? *layers_of(scope, key->section) : scope->root;
-    const struct entry *own = child(above.own, key->name);
-    const struct entry *inherited = child(above.inherited, key->name);
+    const struct node_entry *own = child(above.own, key->name);
+    const struct node_entry *inherited = child(above.inherited, key->name);
     if (inherited && !node_has_value(inherited->value))
         inherited = NULL;
 
@@ -63,7 +63,7 @@ static bool descend(const struct scope *scope, const struct key *key)
 
 /* What is inherited needs no check: `defaults` has had its own turn. */
 static bool check_section(const struct scope *scope, const struct key *section,
-                          const struct entry *own)
+                          const struct node_entry *own)
 {
     if (!own || !node_has_value(own->value))
         return true;
@@ -80,7 +80,7 @@ static bool read_key(struct scope *scope, const struct key *key)
         return check_section(scope, key, layers.own);
     if (key->type == KEY_CUSTOM)
         return true;
-    const struct entry *given = deciding(layers);
+    const struct node_entry *given = deciding(layers);
     return value_read(scope, key, given ? given->value : NULL);
 }
 

@@ -46,7 +46,9 @@ void source_warn(struct source *source, struct place place, const char *format, 
 
 const char *source_show(struct source *source, const char *word)
 {
-    enum { SHOWN_MAX = 64 };
+    enum {
+        SHOWN_MAX = 64
+    };
     size_t size = strnlen(word, SHOWN_MAX);
     struct buf shown = {0};
     text_add_ascii(&shown, (struct bytes){word, size});

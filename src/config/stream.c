@@ -20,7 +20,7 @@ static bool read_keys(struct scope *scope, struct stream_config *stream)
 
 static bool check_url(const struct scope *scope, const struct stream_config *stream)
 {
-    const struct entry *url = scope_given(scope, "url");
+    const struct node_entry *url = scope_given(scope, "url");
     if (secret_is_set(stream->url) || (url && value_unresolved(url->value)))
         return true;
     return source_fail(scope->source, url ? url->value->place : scope->root.own->place,
@@ -31,7 +31,7 @@ static bool check_url(const struct scope *scope, const struct stream_config *str
 static bool refuse_other_formats(const struct scope *scope, const struct format *format)
 {
     for (const struct format *const *other = formats; *other; other++) {
-        const struct entry *section = scope_layers(scope, (*other)->name).own;
+        const struct node_entry *section = scope_layers(scope, (*other)->name).own;
         if (section && *other != format)
             return source_fail(scope->source, section->place,
                                "%s is not for format %s; remove it, or set format: %s",
@@ -54,12 +54,12 @@ static bool check_options(const struct scope *scope, const struct stream_config 
         return true;
 
     for (size_t i = 0; format->options[i].name; i++) {
-        const struct entry *given = scope_given(scope, option_path(scope, format, i));
+        const struct node_entry *given = scope_given(scope, option_path(scope, format, i));
         if (given && value_unresolved(given->value))
             return true; /* the format has judged a default that will not apply */
     }
     const char *path = option_path(scope, format, blamed);
-    const struct entry *given = scope_given(scope, path);
+    const struct node_entry *given = scope_given(scope, path);
     if (given)
         return value_refuse(scope, path, given->value, &cause);
     return source_fail(scope->source, scope->root.own->place, "%s: %s", scope_label(scope, path),
@@ -68,7 +68,7 @@ static bool check_options(const struct scope *scope, const struct stream_config 
 
 static bool check_format(const struct scope *scope, const struct stream_config *stream)
 {
-    const struct entry *given = scope_given(scope, "format");
+    const struct node_entry *given = scope_given(scope, "format");
     return (given && value_unresolved(given->value)) ||
            (refuse_other_formats(scope, stream->format) && check_options(scope, stream));
 }
@@ -84,7 +84,7 @@ static void apply_format_limits(struct scope *scope, struct stream_config *strea
                (intmax_t)policy->max_bytes);
 }
 
-static bool check_name(struct source *source, const struct entry *entry)
+static bool check_name(struct source *source, const struct node_entry *entry)
 {
     struct error cause;
     if (!valid_stream_name(entry->key, &cause))
@@ -99,7 +99,7 @@ static bool check_name(struct source *source, const struct entry *entry)
 }
 
 bool stream_check_defaults(struct source *source, const struct keys *keys,
-                           const struct entry *defaults)
+                           const struct node_entry *defaults)
 {
     struct scope scope = {.source = source, .keys = keys, .name = "defaults", .root.own = defaults};
     bool ok = read_keys(&scope, &(struct stream_config){0});
@@ -107,8 +107,8 @@ bool stream_check_defaults(struct source *source, const struct keys *keys,
     return ok;
 }
 
-bool stream_read(struct source *source, const struct keys *keys, const struct entry *entry,
-                 const struct entry *defaults, struct stream_config *stream)
+bool stream_read(struct source *source, const struct keys *keys, const struct node_entry *entry,
+                 const struct node_entry *defaults, struct stream_config *stream)
 {
     if (!check_name(source, entry))
         return false;

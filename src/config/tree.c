@@ -27,16 +27,16 @@ struct builder {
 
 static int compare_keys(const void *a, const void *b)
 {
-    return strcmp(((const struct entry *)a)->key, ((const struct entry *)b)->key);
+    return strcmp(((const struct node_entry *)a)->key, ((const struct node_entry *)b)->key);
 }
 
-static struct entry *find(const struct node *map, const char *key)
+static struct node_entry *find(const struct node *map, const char *key)
 {
-    struct entry **found = tfind(&(struct entry){.key = key}, &map->index, compare_keys);
+    struct node_entry **found = tfind(&(struct node_entry){.key = key}, &map->index, compare_keys);
     return found ? *found : NULL;
 }
 
-const struct entry *tree_find(const struct node *map, const char *key)
+const struct node_entry *tree_find(const struct node *map, const char *key)
 {
     return map ? find(map, key) : NULL;
 }
@@ -62,8 +62,8 @@ static struct node *new_node(struct builder *builder, enum node_kind kind, struc
 static void append(struct builder *builder, struct node *parent, const char *key,
                    struct place place, struct node *value)
 {
-    struct entry *entry = pool_alloc(&builder->source->scratch, 1, sizeof *entry);
-    *entry = (struct entry){.key = key, .place = place, .value = value};
+    struct node_entry *entry = pool_alloc(&builder->source->scratch, 1, sizeof *entry);
+    *entry = (struct node_entry){.key = key, .place = place, .value = value};
     *(parent->last ? &parent->last->next : &parent->first) = entry;
     parent->last = entry;
     parent->count++;
@@ -81,7 +81,7 @@ static void set_anchor(struct builder *builder, const char *name, struct node *n
 {
     if (!name)
         return;
-    struct entry *earlier = find(builder->anchors, name);
+    struct node_entry *earlier = find(builder->anchors, name);
     if (earlier)
         earlier->value = node;
     else
@@ -103,7 +103,7 @@ static bool add_key(struct builder *builder, struct open *map, struct node *key)
         return source_fail(builder->source, key->place,
                            "a key must be plain text; if this is a {{template}} that was not "
                            "filled in, fill it in, and quote a value that starts with { or [");
-    const struct entry *earlier = find(map->node, key->text);
+    const struct node_entry *earlier = find(map->node, key->text);
     if (earlier)
         return source_fail(builder->source, key->place,
                            "\"%s\" is repeated; remove it here or on line %zu",
@@ -153,7 +153,7 @@ static bool merge_one(struct builder *builder, struct node *map, const struct no
     if (from->kind != NODE_MAP)
         return source_fail(builder->source, from->place,
                            "<< merges only mappings, as in <<: *name or <<: [*first, *second]");
-    for (const struct entry *entry = from->first; entry; entry = entry->next)
+    for (const struct node_entry *entry = from->first; entry; entry = entry->next)
         if (!find(map, entry->key))
             append(builder, map, entry->key, entry->place, entry->value);
     return true;
@@ -164,7 +164,7 @@ static bool merge(struct builder *builder, struct node *map, const struct node *
 {
     if (from->kind != NODE_LIST)
         return merge_one(builder, map, from);
-    for (const struct entry *item = from->first; item; item = item->next)
+    for (const struct node_entry *item = from->first; item; item = item->next)
         if (!merge_one(builder, map, item->value))
             return false;
     return true;
@@ -218,7 +218,7 @@ static bool on_scalar(struct builder *builder, struct place place, const yaml_ev
 
 static bool on_alias(struct builder *builder, struct place place, const yaml_char_t *name)
 {
-    const struct entry *anchor = find(builder->anchors, (const char *)name);
+    const struct node_entry *anchor = find(builder->anchors, (const char *)name);
     if (!anchor)
         return source_fail(builder->source, place,
                            "this alias names no &anchor that ends above it; a value that starts "

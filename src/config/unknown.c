@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "config/suggest.h"
+#include "base/spelling.h"
 
 static bool belongs(const struct scope *scope, const struct key *section, const struct key *key)
 {
@@ -23,14 +23,28 @@ static bool is_known(const struct scope *scope, const struct key *section, const
 static bool advise_spelling(const struct scope *scope, const struct key *section, const char *name,
                             size_t max_distance, struct buf *advice)
 {
-    struct suggestion suggestion = {.typed = name};
+    struct spelling spelling = {.typed = name};
     for (size_t i = 0; i < scope->keys->count; i++)
         if (belongs(scope, section, &scope->keys->items[i]))
-            suggestion_offer(&suggestion, scope->keys->items[i].name);
-    if (!suggestion.best || suggestion.distance > max_distance)
+            spelling_consider(&spelling, scope->keys->items[i].name);
+    if (!spelling.best || spelling.distance > max_distance)
         return false;
-    buf_printf(advice, "did you mean \"%s\"?", suggestion.best);
+    buf_printf(advice, "did you mean \"%s\"?", spelling.best);
     return true;
+}
+
+/* Such as "poll" for poll_interval, or "attempts" for max_attempts. */
+static bool advise_longer(const struct scope *scope, const struct key *section, const char *name,
+                          struct buf *advice)
+{
+    for (size_t i = 0; i < scope->keys->count && strlen(name) >= 3; i++) {
+        const struct key *key = &scope->keys->items[i];
+        if (belongs(scope, section, key) && strstr(key->name, name))
+            buf_printf(advice, "%s\"%s\"", advice->size ? " or " : "did you mean ", key->name);
+    }
+    if (advice->size > 0)
+        buf_add_char(advice, '?');
+    return advice->size > 0;
 }
 
 static void add_home(const struct scope *scope, const struct key *key, struct buf *advice)
@@ -76,7 +90,7 @@ static void list_keys(const struct scope *scope, const struct key *section, stru
         buf_add_text(advice, "it has no settings");
 }
 
-static bool refuse(const struct scope *scope, const struct key *section, const struct entry *entry)
+static bool refuse(const struct scope *scope, const struct key *section, const struct node_entry *entry)
 {
     struct source *source = scope->source;
     const char *name = entry->key;
@@ -86,7 +100,7 @@ static bool refuse(const struct scope *scope, const struct key *section, const s
     struct buf advice = {0};
     bool guessed = advise_spelling(scope, section, name, 1, &advice) ||
                    advise_place(scope, name, &advice) ||
-                   advise_spelling(scope, section, name, SIZE_MAX, &advice);
+                   advise_spelling(scope, section, name, SIZE_MAX, &advice) || advise_longer(scope, section, name, &advice);
     if (!guessed)
         list_keys(scope, section, &advice);
     pool_adopt(&source->scratch, buf_text(&advice), free);
@@ -103,7 +117,7 @@ static bool refuse(const struct scope *scope, const struct key *section, const s
 
 bool unknown_refuse(const struct scope *scope, const struct key *section, const struct node *map)
 {
-    for (const struct entry *entry = map->first; entry; entry = entry->next)
+    for (const struct node_entry *entry = map->first; entry; entry = entry->next)
         if (!is_known(scope, section, entry->key))
             return refuse(scope, section, entry);
     return true;

@@ -12,7 +12,9 @@
 #define DIGITS "0123456789"
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS
 
-enum { NAME_MAX_SIZE = 63 }; /* PostgreSQL's limit on an identifier */
+enum {
+    NAME_MAX_SIZE = 63
+}; /* PostgreSQL's limit on an identifier */
 
 static bool only(const char *text, const char *allowed)
 {
@@ -100,7 +102,8 @@ static bool has_scheme(const char *url, const char *scheme)
 static bool parses_as_url(const char *text, struct error *error)
 {
     if (strpbrk(text, " \t\r\n"))
-        return error_set(error, "holds a space or a line break; remove it, or write a space as %%20");
+        return error_set(error,
+                         "holds a space or a line break; remove it, or write a space as %%20");
     if (strstr(text, "://")[3] == '/')
         return error_set(error, "has no host after the //");
     CURLUcode code;

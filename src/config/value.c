@@ -194,7 +194,7 @@ static bool read_patterns(struct scope *scope, const struct key *key, const stru
                            "or set enabled: false",
                            scope_label(scope, key->path));
     list->items = pool_alloc(scope->source->kept, node->count, sizeof *list->items);
-    for (const struct entry *item = node->first; item; item = item->next)
+    for (const struct node_entry *item = node->first; item; item = item->next)
         if (!value_text(scope, key, item->value, &list->items[list->count++]))
             return false;
     return true;
@@ -203,12 +203,12 @@ static bool read_patterns(struct scope *scope, const struct key *key, const stru
 static bool read_secrets(struct scope *scope, const struct key *key, struct node *node,
                          struct secret_list *list)
 {
-    struct entry alone = {.value = node};
+    struct node_entry alone = {.value = node};
     bool several = node->kind == NODE_LIST;
     if (several && !value_expect(scope, key->path, node, NODE_LIST))
         return false;
     list->items = pool_alloc(scope->source->kept, several ? node->count : 1, sizeof *list->items);
-    for (const struct entry *item = several ? node->first : &alone; item; item = item->next) {
+    for (const struct node_entry *item = several ? node->first : &alone; item; item = item->next) {
         const char *text = NULL;
         if (!value_text(scope, key, item->value, &text))
             return false;

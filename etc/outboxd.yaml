@@ -1,0 +1,32 @@
+# Edit the two `url` lines, then: outboxd check, outboxd migrate, outboxd run.
+# Every key is in docs/configuration.md (man outboxd.yaml).
+
+database:
+  # The application's database, as psql would take it. PG* variables and ~/.pgpass apply.
+  url: postgresql:///shop
+
+streams:
+  # A stream is one destination, with a queue of its own. Add as many as you need.
+  audit:
+    url: http://127.0.0.1:8080/ingest
+    # Or json, webhook, cloudevents, splunk_hec, elasticsearch, gelf, cef, otlp.
+    format: ndjson
+
+    # A secret can be ${AN_ENVIRONMENT_VARIABLE}, ${file:PATH} or ${credential:NAME}.
+    #auth:
+    #  type: bearer
+    #  token: ${file:audit.token}
+
+    # Without a filter the stream gets every event.
+    #filter:
+    #  allow: ["user.*", "order.*"]
+    #  deny: ["*.viewed"]
+
+    # What must not leave: mask, hash or drop.
+    #redact:
+    #  source_ip: mask
+    #  payload.**.password: drop
+
+# Serves /metrics, /healthz, /readyz and /status.
+#admin:
+#  listen: 127.0.0.1:9464
