@@ -2,6 +2,7 @@
 
 const struct cli_command *const cli_commands[] = {
     /* The file */
+    &cli_check,
 
     /* The schema and the relay */
 

@@ -36,11 +36,13 @@ static size_t size_of(const struct node_entry *map)
 
 static void gather(struct members *members, const struct node_entry *map, bool inherited)
 {
-    for (const struct node_entry *entry = map ? map->value->first : NULL; entry; entry = entry->next)
+    for (const struct node_entry *entry = map ? map->value->first : NULL; entry;
+         entry = entry->next)
         members->items[members->count++] = (struct member){entry, inherited};
 }
 
-static const char *path_of(const struct scope *scope, const char *path, const struct node_entry *entry)
+static const char *path_of(const struct scope *scope, const char *path,
+                           const struct node_entry *entry)
 {
     return pool_printf(&scope->source->scratch, "%s.%s", path,
                        source_show(scope->source, entry->key));
@@ -103,7 +105,8 @@ static bool check_header_name(const struct scope *scope, const struct node_entry
 }
 
 /* The key of a collection, under the name of one of its members. */
-static struct key member_key(const struct scope *scope, const char *path, const struct node_entry *entry)
+static struct key member_key(const struct scope *scope, const char *path,
+                             const struct node_entry *entry)
 {
     struct key key = *keys_get(scope->keys, true, path);
     key.path = path_of(scope, path, entry);
@@ -158,8 +161,8 @@ static bool read_keep(struct scope *scope, const struct node *list, struct redac
     return true;
 }
 
-static bool read_rule(struct scope *scope, const struct node_entry *rule, struct redaction *redaction,
-                      int *action)
+static bool read_rule(struct scope *scope, const struct node_entry *rule,
+                      struct redaction *redaction, int *action)
 {
     struct key key = member_key(scope, "redact", rule);
     if (rule->value->kind != NODE_SCALAR)

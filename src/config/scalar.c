@@ -5,8 +5,8 @@
 #include <unistr.h>
 
 #include "base/mem.h"
-#include "config/quantity.h"
 #include "base/spelling.h"
+#include "config/quantity.h"
 
 static bool parse_flag(const char *text, double *number, struct error *error)
 {

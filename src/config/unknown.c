@@ -90,7 +90,8 @@ static void list_keys(const struct scope *scope, const struct key *section, stru
         buf_add_text(advice, "it has no settings");
 }
 
-static bool refuse(const struct scope *scope, const struct key *section, const struct node_entry *entry)
+static bool refuse(const struct scope *scope, const struct key *section,
+                   const struct node_entry *entry)
 {
     struct source *source = scope->source;
     const char *name = entry->key;
@@ -100,7 +101,8 @@ static bool refuse(const struct scope *scope, const struct key *section, const s
     struct buf advice = {0};
     bool guessed = advise_spelling(scope, section, name, 1, &advice) ||
                    advise_place(scope, name, &advice) ||
-                   advise_spelling(scope, section, name, SIZE_MAX, &advice) || advise_longer(scope, section, name, &advice);
+                   advise_spelling(scope, section, name, SIZE_MAX, &advice) ||
+                   advise_longer(scope, section, name, &advice);
     if (!guessed)
         list_keys(scope, section, &advice);
     pool_adopt(&source->scratch, buf_text(&advice), free);
