@@ -154,14 +154,17 @@ START_TEST(the_end_summarises_what_is_still_counted)
     for (int i = 0; i < 3; i++)
         log_repeated(LOG_LEVEL_WARN, NULL, "down");
     log_finish();
-    ck_assert_ptr_nonnull(strstr(logged(), "\"message\":\"down\",\"repeated\":2,\"over_seconds\":"));
+    ck_assert_ptr_nonnull(
+        strstr(logged(), "\"message\":\"down\",\"repeated\":2,\"over_seconds\":"));
 }
 END_TEST
 
 /* Through a pipe, then through a socket such as the journal's. */
 START_TEST(without_a_reader_lines_are_dropped_and_counted)
 {
-    enum { LINES = 5000 };
+    enum {
+        LINES = 5000
+    };
     if (_i == 1) {
         int ends[2];
         ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);

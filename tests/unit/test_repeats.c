@@ -4,7 +4,10 @@
 
 #include "runner.h"
 
-enum { SECOND_MS = 1000, DAY_MS = 24 * 60 * 60 * SECOND_MS };
+enum {
+    SECOND_MS = 1000,
+    DAY_MS = 24 * 60 * 60 * SECOND_MS
+};
 
 static const char failed[] = "failed: %s";
 static const char shed[] = "shed %d";
