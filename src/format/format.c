@@ -5,12 +5,10 @@
 extern const struct format format_ndjson;
 extern const struct format format_json;
 extern const struct format format_webhook;
+extern const struct format format_splunk_hec;
 
 const struct format *const formats[] = {
-    &format_ndjson,
-    &format_json,
-    &format_webhook,
-    NULL,
+    &format_ndjson, &format_json, &format_webhook, &format_splunk_hec, NULL,
 };
 
 /* The reply's own text is never quoted: it may echo an event or a token. */

@@ -9,6 +9,7 @@
 
 #include "base/mem.h"
 #include "config/config.h"
+#include "format/digest.h"
 
 enum {
     SECRET_MAX = 1024,
@@ -159,9 +160,8 @@ void signer_sign(struct signer *signer, struct bytes id, int64_t time_s, struct 
 
 static void add_sha256(struct buf *out, struct bytes text)
 {
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    must(EVP_Digest(text.data, text.size, digest, NULL, EVP_sha256(), NULL));
-    add_hex(out, digest);
+    char hex[DIGEST_HEX_SIZE];
+    buf_add(out, digest_hex(NULL, text, hex));
 }
 
 static bool fits_header(struct bytes id)

@@ -1,0 +1,47 @@
+/*
+ * One POST at a time, under a stream's `http` settings: deadlines, TLS, proxy, a cap on the reply.
+ * It follows no redirect. A transfer is made to be used again and again.
+ */
+#pragma once
+
+#include "config/config.h"
+#include "format/format.h"
+#include "http/headers.h"
+#include "http/transport.h"
+
+struct transfer;
+
+struct transfer_options {
+    const struct http_config *http;
+    bool fresh_connection; /* close each connection after one request */
+    bool keep_cookies;     /* send back what earlier replies to this transfer have set */
+    bool trust_system_too; /* `ca_file` adds to the system's authorities, not replaces them */
+};
+
+/* Everything it points to must stay as it is until the response. */
+struct post {
+    const char *url; /* compared by address with the last one, to save copying it */
+    const struct headers *headers;
+    struct bytes body;
+    size_t max_reply_bytes;
+    bool keep_reply; /* false: the reply's body is read and dropped */
+};
+
+struct response {
+    /* Status 0: there was no reply. `truncated`: the body was too long, too slow or cut off. */
+    struct reply reply;
+    int64_t retry_after_ms; /* 0: none, or one that is junk or past */
+    const char *failure;    /* why there is no reply, or only part of one; else NULL. No secret */
+};
+
+/* The response lasts until the callback returns. It may start the transfer again, or free it. */
+typedef void transfer_done_fn(void *context, const struct response *response);
+
+struct transfer *transfer_new(struct transport *transport, struct transfer_options options);
+
+/* Abandons a request in flight, without a callback. */
+void transfer_free(struct transfer *transfer);
+
+/* `done` runs once, after this call has returned. */
+void transfer_start(struct transfer *transfer, struct post post, transfer_done_fn *done,
+                    void *context);

@@ -1,0 +1,62 @@
+#include "http/headers.h"
+
+#include <openssl/evp.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/mem.h"
+
+void headers_free(struct headers *headers)
+{
+    buf_free(&headers->lines);
+}
+
+struct buf *headers_begin(struct headers *headers, const char *name)
+{
+    buf_add_text(&headers->lines, name);
+    buf_add(&headers->lines, BYTES(": "));
+    return &headers->lines;
+}
+
+void headers_end(struct headers *headers)
+{
+    buf_add_char(&headers->lines, '\0');
+}
+
+void headers_add(struct headers *headers, const char *name, const char *value)
+{
+    buf_add_text(headers_begin(headers, name), value);
+    headers_end(headers);
+}
+
+void headers_add_basic(struct headers *headers, const char *username, const char *password)
+{
+    char *pair = mem_printf("%s:%s", username, password);
+    size_t size = strlen(pair);
+    struct buf *value = headers_begin(headers, "Authorization");
+    buf_add_text(value, "Basic ");
+    unsigned char *encoded = (unsigned char *)buf_room(value, (size + 2) / 3 * 4);
+    value->size += (size_t)EVP_EncodeBlock(encoded, (const unsigned char *)pair, (int)size);
+    headers_end(headers);
+    free(pair);
+}
+
+void headers_add_all(struct headers *headers, const struct headers *more)
+{
+    buf_add(&headers->lines, buf_bytes(&more->lines));
+}
+
+bool headers_have(const struct headers *headers, const char *name)
+{
+    size_t size = strlen(name);
+    for (char *line = headers_next(headers, NULL); line; line = headers_next(headers, line))
+        if (strncasecmp(line, name, size) == 0 && line[size] == ':')
+            return true;
+    return false;
+}
+
+char *headers_next(const struct headers *headers, const char *line)
+{
+    size_t at = line ? (size_t)(line - headers->lines.data) + strlen(line) + 1 : 0;
+    return at < headers->lines.size ? headers->lines.data + at : NULL;
+}

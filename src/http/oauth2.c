@@ -1,0 +1,233 @@
+#include "http/oauth2.h"
+
+#include <cJSON.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "http/request.h"
+#include "http/transfer.h"
+
+enum {
+    MAX_REPLY_BYTES = 256 * 1024,
+    MAX_TOKEN_BYTES = 32 * 1024,
+    ASSUMED_LIFETIME_S = 3600,
+    MAX_LIFETIME_S = 30 * 24 * 3600,
+    MAX_RENEWAL_LEAD_MS = 5 * 60 * 1000,
+    RENEWAL_RETRY_MS = 5000,
+};
+
+struct oauth2 {
+    uv_loop_t *loop;
+    const struct stream_config *stream;
+    struct transfer *transfer;
+    oauth2_done_fn *done;
+    void *context;
+
+    /*
+     * Servers take the client's secret either in the form or as Basic auth, and many in just one
+     * of the two. When one way is refused the other is tried; the last to work is tried first.
+     */
+    bool use_basic;
+    bool tried_both;
+
+    bool fetching;
+    uint64_t asked_at_ms;
+    struct headers headers;
+    struct buf form;
+
+    struct buf text;
+    struct access_token token;
+    uint64_t renew_at_ms, expires_at_ms;
+};
+
+static void on_response(void *context, const struct response *response);
+
+static char *form_encoded(const char *text)
+{
+    return mem_must(curl_easy_escape(NULL, text, 0));
+}
+
+static void ask(struct oauth2 *oauth2)
+{
+    const struct auth_config *auth = &oauth2->stream->auth;
+    char *id = form_encoded(auth->client_id);
+    char *secret = form_encoded(auth->client_secret.exposed);
+    char *scope = form_encoded(auth->scope);
+
+    headers_clear(&oauth2->headers);
+    headers_add(&oauth2->headers, "Content-Type", "application/x-www-form-urlencoded");
+    headers_add(&oauth2->headers, "Accept", "application/json");
+    request_add_identity(&oauth2->headers);
+    oauth2->form.size = 0;
+    buf_add_text(&oauth2->form, "grant_type=client_credentials");
+    if (oauth2->use_basic)
+        headers_add_basic(&oauth2->headers, id, secret);
+    else
+        buf_printf(&oauth2->form, "&client_id=%s&client_secret=%s", id, secret);
+    if (scope[0])
+        buf_printf(&oauth2->form, "&scope=%s", scope);
+    curl_free(scope);
+    curl_free(secret);
+    curl_free(id);
+
+    oauth2->fetching = true;
+    oauth2->asked_at_ms = uv_now(oauth2->loop);
+    struct post post = {.url = auth->token_url.exposed,
+                        .headers = &oauth2->headers,
+                        .body = buf_bytes(&oauth2->form),
+                        .max_reply_bytes = MAX_REPLY_BYTES,
+                        .keep_reply = true};
+    transfer_start(oauth2->transfer, post, on_response, oauth2);
+}
+
+static const char *text_member(const cJSON *object, const char *name)
+{
+    const char *text = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(object, name));
+    return text ? text : "";
+}
+
+static bool fits_header(const char *token)
+{
+    size_t size = 0;
+    while (token[size] > ' ' && token[size] <= '~')
+        size++;
+    return token[size] == '\0' && size <= MAX_TOKEN_BYTES;
+}
+
+/* Some servers write the number as a string, and some leave it out. */
+static uint64_t lifetime_ms(const cJSON *reply)
+{
+    const cJSON *member = cJSON_GetObjectItemCaseSensitive(reply, "expires_in");
+    double seconds = cJSON_IsNumber(member) ? member->valuedouble
+                                            : strtod(text_member(reply, "expires_in"), NULL);
+    if (!(seconds > 0))
+        seconds = ASSUMED_LIFETIME_S;
+    return (uint64_t)((seconds < MAX_LIFETIME_S ? seconds : MAX_LIFETIME_S) * 1000);
+}
+
+static void keep_token(struct oauth2 *oauth2, const char *token, uint64_t lifetime)
+{
+    oauth2->text.size = 0;
+    buf_add_text(&oauth2->text, token);
+    oauth2->token.secret.exposed = buf_text(&oauth2->text);
+    oauth2->token.serial++;
+    uint64_t lead = lifetime / 2 < MAX_RENEWAL_LEAD_MS ? lifetime / 2 : MAX_RENEWAL_LEAD_MS;
+    oauth2->renew_at_ms = oauth2->asked_at_ms + lifetime - lead;
+    /* A token must not run out between here and the destination. */
+    oauth2->expires_at_ms = oauth2->asked_at_ms + lifetime - lead / 10;
+}
+
+/* Only the codes of RFC 6749 are repeated: a server's own words may echo the secret. */
+static bool explain_refusal(int status, const char *code, struct error *reason)
+{
+    static const struct {
+        const char *code, *advice;
+    } known[] = {
+        {"invalid_client", "check client_id and client_secret"},
+        {"invalid_scope", "check scope"},
+        {"invalid_request", "check token_url and scope"},
+        {"invalid_grant", "check client_id and client_secret"},
+        {"unauthorized_client", "allow this client the client credentials grant"},
+        {"unsupported_grant_type", "the server must offer the client credentials grant"},
+    };
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (strcmp(code, known[i].code) == 0)
+            return error_set(reason, "token_url answered HTTP %d, %s; %s", status, known[i].code,
+                             known[i].advice);
+    return error_set(reason, "token_url answered HTTP %d", status);
+}
+
+static bool read_reply(struct oauth2 *oauth2, const struct response *response, const cJSON *reply,
+                       struct error *reason)
+{
+    int status = response->reply.status;
+    if (status != 0 && status / 100 != 2)
+        return explain_refusal(status, text_member(reply, "error"), reason);
+    if (response->failure)
+        return error_set(reason, "%s", response->failure);
+    const char *token = text_member(reply, "access_token");
+    if (!token[0])
+        return error_set(reason, "token_url answered HTTP %d without an access_token", status);
+    if (!fits_header(token))
+        return error_set(reason, "token_url gave an access_token that no header can carry");
+    keep_token(oauth2, token, lifetime_ms(reply));
+    return true;
+}
+
+static bool refuses_client(int status, const cJSON *reply)
+{
+    const char *code = text_member(reply, "error");
+    return status == 401 || (status == 400 && (strcmp(code, "invalid_client") == 0 ||
+                                               strcmp(code, "invalid_request") == 0));
+}
+
+static void on_response(void *context, const struct response *response)
+{
+    struct oauth2 *oauth2 = context;
+    struct verdict failure = {.kind = VERDICT_FAILED, .retry_after_ms = response->retry_after_ms};
+    cJSON *reply = cJSON_ParseWithLength(response->reply.body.data, response->reply.body.size);
+    bool granted = read_reply(oauth2, response, reply, &failure.reason);
+    bool refused = refuses_client(response->reply.status, reply);
+    cJSON_Delete(reply);
+
+    if (refused)
+        oauth2->use_basic = !oauth2->use_basic;
+    oauth2->tried_both = refused && !oauth2->tried_both;
+    if (oauth2->tried_both) {
+        ask(oauth2);
+        return;
+    }
+    oauth2->fetching = false;
+    if (granted) {
+        oauth2->done(oauth2->context, &oauth2->token, NULL);
+        return;
+    }
+    error_prefix(&failure.reason, "OAuth2 token");
+    uint64_t now_ms = uv_now(oauth2->loop);
+    oauth2->renew_at_ms = now_ms + RENEWAL_RETRY_MS;
+    if (now_ms < oauth2->expires_at_ms)
+        log_repeated(LOG_LEVEL_WARN, oauth2->stream->name, "%s; the old token serves for now",
+                     failure.reason.text);
+    oauth2->done(oauth2->context, NULL, &failure);
+}
+
+struct oauth2 *oauth2_new(uv_loop_t *loop, struct transport *transport,
+                          const struct stream_config *stream, oauth2_done_fn *done, void *context)
+{
+    /* A destination with a private authority often has a public identity provider. */
+    struct transfer_options options = {.http = &stream->http, .trust_system_too = true};
+    struct oauth2 *oauth2 = mem_alloc(1, sizeof *oauth2);
+    oauth2->loop = loop;
+    oauth2->stream = stream;
+    oauth2->transfer = transfer_new(transport, options);
+    oauth2->done = done;
+    oauth2->context = context;
+    return oauth2;
+}
+
+void oauth2_free(struct oauth2 *oauth2)
+{
+    if (!oauth2)
+        return;
+    transfer_free(oauth2->transfer);
+    headers_free(&oauth2->headers);
+    buf_free(&oauth2->form);
+    buf_free(&oauth2->text);
+    free(oauth2);
+}
+
+const struct access_token *oauth2_token(struct oauth2 *oauth2)
+{
+    uint64_t now_ms = uv_now(oauth2->loop);
+    bool good = now_ms < oauth2->expires_at_ms;
+    if (!oauth2->fetching && (!good || now_ms >= oauth2->renew_at_ms))
+        ask(oauth2);
+    return good ? &oauth2->token : NULL;
+}
+
+void oauth2_refused(struct oauth2 *oauth2, uint64_t serial)
+{
+    if (serial == oauth2->token.serial)
+        oauth2->expires_at_ms = 0;
+}

@@ -1,0 +1,408 @@
+/*
+ * A parcel's way: signed, compressed, given a token, posted, judged, confirmed, reported. Most
+ * streams skip all but posting and judging. It travels in a slot, which is kept for the next one
+ * together with its transfer, its memory for headers and its channel.
+ *
+ * Whatever goes wrong on the way ends in a verdict, except for the first 401 to an OAuth2 token:
+ * then the request goes once more, with a new token.
+ */
+#include "http/sender.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "base/mem.h"
+#include "http/channel.h"
+#include "http/gzip.h"
+#include "http/oauth2.h"
+#include "http/request.h"
+#include "http/transfer.h"
+
+enum {
+    /* About a quarter of a millisecond of work; anything larger goes to the thread pool. */
+    MAX_INLINE_GZIP_BYTES = 48 * 1024,
+    MAX_REPLY_BYTES = 1024 * 1024,
+    /* More for a format that reads the reply, which may have something to say about each event. */
+    MAX_REPLY_BYTES_PER_EVENT = 2048,
+    UNAUTHORIZED = 401,
+};
+
+/* A verdict with the memory that it points to. */
+struct judgement {
+    struct verdict verdict;
+    struct item_verdict *items;
+    struct buf reasons;
+};
+
+struct slot {
+    struct sender *sender; /* NULL once the sender has closed and only the thread pool holds it */
+    LIST_ENTRY(slot) all;
+    TAILQ_ENTRY(slot) queue; /* of free slots, or of those that wait for a token */
+    struct transfer *transfer;
+    struct channel *channel;
+
+    struct buf body;
+    size_t count;
+    sender_done_fn *done;
+    void *context;
+
+    uv_work_t work;
+    bool compressing;
+
+    /* The request in hand: the parcel's own, or a poll about it. */
+    struct post post;
+    transfer_done_fn *on_response;
+    struct headers headers;
+    size_t size_without_token;
+    uint64_t token_serial;
+    bool token_replaced;
+
+    struct judgement judgement;
+};
+
+TAILQ_HEAD(slot_queue, slot);
+
+struct sender {
+    uv_loop_t *loop;
+    const struct stream_config *stream;
+    struct request_plan *plan;
+    struct transport *transport; /* made for the first request, like `oauth2` */
+    struct oauth2 *oauth2;
+    LIST_HEAD(, slot) slots;
+    struct slot_queue free_slots, awaiting_token;
+    /* Several verdicts are being reported in a row, and any of them may close the sender. */
+    bool reporting, closed;
+};
+
+void sender_setup(void)
+{
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        abort();
+    /* A few hundred streams hold more sockets than the customary soft limit of 1,024. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        (void)setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+void sender_teardown(void)
+{
+    curl_global_cleanup();
+}
+
+/* The callback may take the slot again or free it, so the judgement leaves it first. */
+static void report(struct slot *slot)
+{
+    struct judgement judgement = slot->judgement;
+    slot->judgement.items = NULL;
+    slot->judgement.reasons = (struct buf){0};
+    buf_free(&slot->body);
+    TAILQ_INSERT_HEAD(&slot->sender->free_slots, slot, queue);
+
+    slot->done(slot->context, &judgement.verdict);
+    buf_free(&judgement.reasons);
+    free(judgement.items);
+}
+
+static void report_failure(struct slot *slot, int status, const char *reason)
+{
+    slot->judgement.verdict = (struct verdict){.kind = VERDICT_FAILED, .status = status};
+    error_set(&slot->judgement.verdict.reason, "%s", reason);
+    report(slot);
+}
+
+static void authorize_and_post(struct slot *slot);
+
+static void on_authorized_response(void *context, const struct response *response)
+{
+    struct slot *slot = context;
+    if (response->reply.status != UNAUTHORIZED || slot->token_replaced) {
+        slot->on_response(slot, response);
+        return;
+    }
+    slot->token_replaced = true;
+    oauth2_refused(slot->sender->oauth2, slot->token_serial);
+    authorize_and_post(slot);
+}
+
+static void post_with_token(struct slot *slot, const struct access_token *token)
+{
+    slot->headers.lines.size = slot->size_without_token;
+    request_add_token(slot->sender->plan, token->secret, &slot->headers);
+    slot->token_serial = token->serial;
+    transfer_start(slot->transfer, slot->post, on_authorized_response, slot);
+}
+
+static void authorize_and_post(struct slot *slot)
+{
+    struct sender *sender = slot->sender;
+    if (!sender->oauth2) {
+        transfer_start(slot->transfer, slot->post, slot->on_response, slot);
+        return;
+    }
+    const struct access_token *token = oauth2_token(sender->oauth2);
+    if (token)
+        post_with_token(slot, token);
+    else
+        TAILQ_INSERT_TAIL(&sender->awaiting_token, slot, queue);
+}
+
+static void on_token(void *context, const struct access_token *token, const struct verdict *failure)
+{
+    struct sender *sender = context;
+    /* What the callbacks send waits for a token request of its own. */
+    struct slot_queue waiting = TAILQ_HEAD_INITIALIZER(waiting);
+    TAILQ_CONCAT(&waiting, &sender->awaiting_token, queue);
+
+    sender->reporting = true;
+    while (!sender->closed && !TAILQ_EMPTY(&waiting)) {
+        struct slot *slot = TAILQ_FIRST(&waiting);
+        TAILQ_REMOVE(&waiting, slot, queue);
+        if (token) {
+            post_with_token(slot, token);
+        } else {
+            slot->judgement.verdict = *failure;
+            report(slot);
+        }
+    }
+    sender->reporting = false;
+    if (sender->closed)
+        free(sender);
+}
+
+/* Sends the slot's headers with `post`. */
+static void begin_request(struct slot *slot, struct post post, transfer_done_fn *on_response)
+{
+    slot->post = post;
+    slot->post.headers = &slot->headers;
+    slot->on_response = on_response;
+    slot->size_without_token = slot->headers.lines.size;
+    slot->token_replaced = false;
+    authorize_and_post(slot);
+}
+
+static void on_poll_response(void *context, const struct response *response)
+{
+    struct slot *slot = context;
+    struct error error;
+    switch (channel_read(slot->channel, response, &error)) {
+    case CONFIRMATION_STORED:
+        report(slot);
+        break;
+    case CONFIRMATION_FAILED:
+        report_failure(slot, response->reply.status, error.text);
+        break;
+    case CONFIRMATION_PENDING:
+        break;
+    }
+}
+
+/* It goes by the transfer that carried the events, which holds the load balancer's cookie. */
+static void on_poll_due(void *context, const char *url, struct bytes body)
+{
+    struct slot *slot = context;
+    struct request_content content = {
+        .body = body, .time_s = time(NULL), .channel = channel_name(slot->channel)};
+    headers_clear(&slot->headers);
+    request_add_poll_headers(slot->sender->plan, content, &slot->headers);
+    struct post post = {
+        .url = url, .body = body, .max_reply_bytes = MAX_REPLY_BYTES, .keep_reply = true};
+    begin_request(slot, post, on_poll_response);
+}
+
+static bool accepts_any(const struct verdict *verdict, size_t count)
+{
+    for (size_t i = 0; verdict->items && i < count; i++)
+        if (verdict->items[i].kind == VERDICT_ACCEPTED)
+            return true;
+    return verdict->kind == VERDICT_ACCEPTED;
+}
+
+static void confirm(struct slot *slot, const struct reply *reply)
+{
+    struct judgement *judgement = &slot->judgement;
+    struct error error;
+    buf_free(&slot->body);
+    if (channel_await(slot->channel, reply, &error))
+        return;
+    if (!judgement->verdict.items) {
+        report_failure(slot, reply->status, error.text);
+        return;
+    }
+    /* A partial refusal may come without a ticket. What cannot be confirmed is sent again. */
+    for (size_t i = 0; i < slot->count; i++)
+        if (judgement->items[i].kind == VERDICT_ACCEPTED)
+            judgement->items[i].kind = VERDICT_UNREAD;
+    report(slot);
+}
+
+static void judge(struct slot *slot, const struct response *response)
+{
+    const struct format *format = slot->sender->stream->format;
+    struct judgement *judgement = &slot->judgement;
+    struct verdict *verdict = &judgement->verdict;
+    if (format->judge)
+        judgement->items = mem_alloc(slot->count, sizeof *judgement->items);
+    verdict->retry_after_ms = response->retry_after_ms;
+    format_judge(format, &response->reply, slot->count, judgement->items, &judgement->reasons,
+                 verdict);
+    /* The status said yes, and the format needed the rest of the reply to agree. */
+    if (response->failure && response->reply.status / 100 == 2 && verdict->kind == VERDICT_FAILED)
+        error_set(&verdict->reason, "HTTP %d, but %s", verdict->status, response->failure);
+}
+
+static void on_parcel_response(void *context, const struct response *response)
+{
+    struct slot *slot = context;
+    if (slot->channel && response->failure)
+        channel_rename(slot->channel);
+    if (response->reply.status == 0) {
+        report_failure(slot, 0, response->failure);
+        return;
+    }
+    judge(slot, response);
+    if (slot->channel && accepts_any(&slot->judgement.verdict, slot->count))
+        confirm(slot, &response->reply);
+    else
+        report(slot);
+}
+
+static void post_parcel(struct slot *slot)
+{
+    bool judged = slot->sender->stream->format->judge;
+    struct post post = {
+        .url = slot->sender->plan->url,
+        .body = buf_bytes(&slot->body),
+        .max_reply_bytes = MAX_REPLY_BYTES + (judged ? slot->count * MAX_REPLY_BYTES_PER_EVENT : 0),
+        .keep_reply = judged,
+    };
+    begin_request(slot, post, on_parcel_response);
+}
+
+static void free_slot(struct slot *slot)
+{
+    buf_free(&slot->judgement.reasons);
+    free(slot->judgement.items);
+    headers_free(&slot->headers);
+    buf_free(&slot->body);
+    free(slot);
+}
+
+static void compress_on_thread(uv_work_t *work)
+{
+    struct slot *slot = work->data;
+    gzip_compress(&slot->body);
+}
+
+static void on_compressed(uv_work_t *work, int status)
+{
+    (void)status;
+    struct slot *slot = work->data;
+    slot->compressing = false;
+    if (slot->sender)
+        post_parcel(slot);
+    else
+        free_slot(slot);
+}
+
+static void start_transport(struct sender *sender)
+{
+    long for_tokens = 1;
+    sender->transport =
+        transport_new(sender->loop, (long)sender->stream->policy.max_in_flight + for_tokens);
+    if (sender->stream->auth.type == AUTH_OAUTH2)
+        sender->oauth2 =
+            oauth2_new(sender->loop, sender->transport, sender->stream, on_token, sender);
+}
+
+static struct slot *take_slot(struct sender *sender)
+{
+    struct slot *slot = TAILQ_FIRST(&sender->free_slots);
+    if (slot) {
+        TAILQ_REMOVE(&sender->free_slots, slot, queue);
+        return slot;
+    }
+    if (!sender->transport)
+        start_transport(sender);
+    const struct request_plan *plan = sender->plan;
+    struct transfer_options options = {.http = &sender->stream->http,
+                                       .fresh_connection = plan->framing->fresh_connection,
+                                       .keep_cookies = plan->confirmation};
+    slot = mem_alloc(1, sizeof *slot);
+    slot->sender = sender;
+    slot->work.data = slot;
+    slot->transfer = transfer_new(sender->transport, options);
+    if (plan->confirmation)
+        slot->channel = channel_new(sender->loop, plan, on_poll_due, slot);
+    LIST_INSERT_HEAD(&sender->slots, slot, all);
+    return slot;
+}
+
+void sender_send(struct sender *sender, struct parcel parcel, sender_done_fn *done, void *context)
+{
+    struct slot *slot = take_slot(sender);
+    slot->body = parcel.body;
+    slot->count = parcel.count;
+    slot->done = done;
+    slot->context = context;
+
+    struct request_content content = {
+        .body = buf_bytes(&slot->body),
+        .event_id = parcel.event_id,
+        .time_s = time(NULL),
+        .channel = slot->channel ? channel_name(slot->channel) : NULL,
+    };
+    headers_clear(&slot->headers);
+    request_add_headers(sender->plan, content, &slot->headers);
+
+    bool gzip = sender->stream->http.compression == COMPRESSION_GZIP;
+    if (gzip && slot->body.size > MAX_INLINE_GZIP_BYTES) {
+        slot->compressing = true;
+        uv_queue_work(sender->loop, &slot->work, compress_on_thread, on_compressed);
+        return;
+    }
+    if (gzip)
+        gzip_compress(&slot->body);
+    post_parcel(slot);
+}
+
+struct sender *sender_new(uv_loop_t *loop, const struct stream_config *stream,
+                          const struct framing *framing)
+{
+    struct sender *sender = mem_alloc(1, sizeof *sender);
+    sender->loop = loop;
+    sender->stream = stream;
+    sender->plan = request_plan_new(stream, framing, false);
+    LIST_INIT(&sender->slots);
+    TAILQ_INIT(&sender->free_slots);
+    TAILQ_INIT(&sender->awaiting_token);
+    return sender;
+}
+
+static void close_slot(struct slot *slot)
+{
+    transfer_free(slot->transfer);
+    channel_close(slot->channel);
+    slot->sender = NULL;
+    if (slot->compressing)
+        (void)uv_cancel((uv_req_t *)&slot->work);
+    else
+        free_slot(slot);
+}
+
+void sender_close(struct sender *sender)
+{
+    for (struct slot *slot = LIST_FIRST(&sender->slots), *next; slot; slot = next) {
+        next = LIST_NEXT(slot, all);
+        close_slot(slot);
+    }
+    oauth2_free(sender->oauth2);
+    if (sender->transport)
+        transport_close(sender->transport);
+    request_plan_free(sender->plan);
+    sender->closed = true;
+    if (!sender->reporting)
+        free(sender);
+}

@@ -1,0 +1,221 @@
+#include "http/transfer.h"
+
+#include <stdlib.h>
+
+#include "base/mem.h"
+#include "http/failure.h"
+
+enum {
+    /* A name may move while its connections stay busy; a new connection looks it up again. */
+    CONNECTION_LIFETIME_S = 300,
+    /* libcurl sends one buffer for each turn of the loop. */
+    MIN_UPLOAD_BUFFER = 64 * 1024,
+    MAX_UPLOAD_BUFFER = 512 * 1024,
+    MAX_RETRY_AFTER_S = 365 * 24 * 3600,
+    FIRST_FINAL_STATUS = 200,
+};
+
+struct transfer {
+    struct transport *transport;
+    struct transport_job job;
+    const struct http_config *http;
+    struct post post;
+    transfer_done_fn *done;
+    void *context;
+
+    /* The list that libcurl wants, pointing into the post's headers. */
+    struct curl_slist *lines;
+    size_t line_capacity;
+
+    struct buf reply;
+    size_t reply_bytes; /* kept or not */
+    char curl_error[CURL_ERROR_SIZE];
+};
+
+/* CURLOPT_MAXFILESIZE would let a chunked body through. */
+static size_t on_reply_data(char *data, size_t one, size_t size, void *context)
+{
+    (void)one;
+    struct transfer *transfer = context;
+    transfer->reply_bytes += size;
+    if (transfer->reply_bytes > transfer->post.max_reply_bytes)
+        return 0;
+    if (transfer->post.keep_reply)
+        buf_add(&transfer->reply, (struct bytes){data, size});
+    return size;
+}
+
+static int64_t retry_after_ms(CURL *easy)
+{
+    curl_off_t seconds = 0;
+    curl_easy_getinfo(easy, CURLINFO_RETRY_AFTER, &seconds);
+    if (seconds <= 0)
+        return 0;
+    return (seconds < MAX_RETRY_AFTER_S ? seconds : MAX_RETRY_AFTER_S) * 1000;
+}
+
+static void on_finished(void *context, CURLcode result)
+{
+    struct transfer *transfer = context;
+    CURL *easy = transfer->job.easy;
+    long status = 0;
+    curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
+    if (status < FIRST_FINAL_STATUS) {
+        status = 0;
+        result = result == CURLE_OK ? CURLE_GOT_NOTHING : result;
+    }
+
+    struct buf body = transfer->reply; /* the callback may free or restart the transfer */
+    transfer->reply = (struct buf){0};
+    struct response response = {
+        .reply = {.status = (int)status, .body = buf_bytes(&body), .truncated = result != CURLE_OK},
+        .retry_after_ms = retry_after_ms(easy),
+    };
+    struct error reason;
+    if (result != CURLE_OK) {
+        struct failure failure = {easy,
+                                  result,
+                                  transfer->curl_error,
+                                  transfer->http,
+                                  transfer->post.url,
+                                  transfer->post.max_reply_bytes};
+        failure_explain(&failure, &reason);
+        response.failure = reason.text;
+    }
+    transfer->done(transfer->context, &response);
+    buf_free(&body);
+}
+
+/*
+ * Given both a bundle and a directory, as Debian's libcurl is, it parses the whole bundle for every
+ * connection: 60 ms on the loop. A directory alone is read as needed; a file alone is cached.
+ */
+static void set_authorities(CURL *easy, CURLoption file_option, CURLoption directory_option,
+                            const char *ca_file, bool system_too)
+{
+    if (ca_file[0])
+        curl_easy_setopt(easy, file_option, ca_file);
+    else if (curl_version_info(CURLVERSION_NOW)->capath)
+        curl_easy_setopt(easy, file_option, NULL);
+    if (ca_file[0] && !system_too)
+        curl_easy_setopt(easy, directory_option, NULL);
+}
+
+static void set_tls(CURL *easy, const struct transfer_options *options)
+{
+    const struct http_config *http = options->http;
+    curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, http->tls.verify ? 1L : 0L);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, http->tls.verify ? 2L : 0L);
+    set_authorities(easy, CURLOPT_CAINFO, CURLOPT_CAPATH, http->tls.ca_file,
+                    options->trust_system_too);
+    if (!http->tls.cert_file[0])
+        return;
+    curl_easy_setopt(easy, CURLOPT_SSLCERT, http->tls.cert_file);
+    if (http->tls.key_file[0])
+        curl_easy_setopt(easy, CURLOPT_SSLKEY, http->tls.key_file);
+    /* Without one, OpenSSL would stop the loop to ask the terminal about an encrypted key. */
+    curl_easy_setopt(easy, CURLOPT_KEYPASSWD, "");
+}
+
+static void set_proxy(CURL *easy, const struct http_config *http)
+{
+    /* Both are set even when empty, or http_proxy and no_proxy in the environment would count. */
+    curl_easy_setopt(easy, CURLOPT_PROXY, http->proxy.exposed);
+    curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
+    set_authorities(easy, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH, http->tls.ca_file, true);
+}
+
+static void set_connection(CURL *easy, const struct transfer_options *options)
+{
+    const struct http_config *http = options->http;
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)http->connect_timeout_ms);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)http->timeout_ms);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(easy, CURLOPT_MAXLIFETIME_CONN, (long)CONNECTION_LIFETIME_S);
+    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)options->fresh_connection);
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
+                     (long)(http->http2 ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_1_1));
+    curl_easy_setopt(easy, CURLOPT_PIPEWAIT, (long)(http->http2 && !options->fresh_connection));
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    /* Leaves a stalled DNS lookup to its thread. Otherwise a timeout waits for it, on the loop. */
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
+#endif
+}
+
+struct transfer *transfer_new(struct transport *transport, struct transfer_options options)
+{
+    struct transfer *transfer = mem_alloc(1, sizeof *transfer);
+    CURL *easy = mem_must(curl_easy_init());
+    transfer->transport = transport;
+    transfer->http = options.http;
+    transfer->job = (struct transport_job){.easy = easy, .done = on_finished, .context = transfer};
+    transport_adopt(transport, &transfer->job);
+
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->curl_error);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_reply_data);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
+    if (options.keep_cookies)
+        curl_easy_setopt(easy, CURLOPT_COOKIEFILE, "");
+    set_connection(easy, &options);
+    set_tls(easy, &options);
+    set_proxy(easy, options.http);
+    return transfer;
+}
+
+void transfer_free(struct transfer *transfer)
+{
+    transport_cancel(transfer->transport, &transfer->job);
+    curl_easy_cleanup(transfer->job.easy);
+    buf_free(&transfer->reply);
+    free(transfer->lines);
+    free(transfer);
+}
+
+static struct curl_slist *list_lines(struct transfer *transfer, const struct headers *headers)
+{
+    /* Removes the header with which libcurl would wait a second before sending a large body. */
+    static char no_expect[] = "Expect:";
+    static struct curl_slist last = {no_expect, NULL};
+
+    size_t count = 0;
+    for (char *line = headers_next(headers, NULL); line; line = headers_next(headers, line)) {
+        if (count == transfer->line_capacity)
+            transfer->lines =
+                mem_resize(transfer->lines, ++transfer->line_capacity, sizeof *transfer->lines);
+        transfer->lines[count++].data = line;
+    }
+    struct curl_slist *first = &last;
+    while (count-- > 0) {
+        transfer->lines[count].next = first;
+        first = &transfer->lines[count];
+    }
+    return first;
+}
+
+static long upload_buffer_size(size_t body_size)
+{
+    if (body_size < MIN_UPLOAD_BUFFER)
+        return MIN_UPLOAD_BUFFER;
+    return body_size < MAX_UPLOAD_BUFFER ? (long)body_size : MAX_UPLOAD_BUFFER;
+}
+
+void transfer_start(struct transfer *transfer, struct post post, transfer_done_fn *done,
+                    void *context)
+{
+    CURL *easy = transfer->job.easy;
+    if (post.url != transfer->post.url)
+        curl_easy_setopt(easy, CURLOPT_URL, post.url);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, list_lines(transfer, post.headers));
+    curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)post.body.size);
+    /* For NULL, libcurl would read the body from standard input. */
+    curl_easy_setopt(easy, CURLOPT_POSTFIELDS, post.body.data ? post.body.data : "");
+    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, upload_buffer_size(post.body.size));
+
+    transfer->post = post;
+    transfer->done = done;
+    transfer->context = context;
+    transfer->reply_bytes = 0;
+    transport_start(transfer->transport, &transfer->job);
+}
