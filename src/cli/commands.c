@@ -5,6 +5,7 @@ const struct cli_command *const cli_commands[] = {
     &cli_check,
 
     /* The schema and the relay */
+    &cli_migrate,
 
     /* Trying a destination */
 

@@ -1,0 +1,31 @@
+/* The schema: its version, and the script that creates or upgrades it. */
+#pragma once
+
+#include <libpq-fe.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/* As in sql/schema/begin.sql and end.sql. Any change to the tables or routines raises it. */
+enum {
+    SCHEMA_VERSION = 1
+};
+
+enum schema_state {
+    SCHEMA_CURRENT,
+    SCHEMA_MISSING,
+    SCHEMA_OLDER,
+    SCHEMA_NEWER,
+    SCHEMA_UNKNOWN, /* the database would not say */
+};
+
+/* Blocks. Unless the schema is current, the error says what would help. */
+enum schema_state schema_inspect(PGconn *conn, const char *schema, struct error *error);
+
+static inline bool schema_check(PGconn *conn, const char *schema, struct error *error)
+{
+    return schema_inspect(conn, schema, error) == SCHEMA_CURRENT;
+}
+
+/* Appends plain SQL that is good from any earlier version, and may be run again. */
+void schema_add_script(struct buf *out, const char *schema);

@@ -1,0 +1,60 @@
+#include "store/schema.h"
+
+#include <stdlib.h>
+
+#include "base/mem.h"
+#include "store/postgres.h"
+#include "store/sql.h"
+
+static bool is_undefined(const PGresult *result)
+{
+    const char *code = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    return code && (strcmp(code, "3F000") == 0 || strcmp(code, "42883") == 0);
+}
+
+static enum schema_state judge_version(long version, const char *schema, struct error *error)
+{
+    if (version == SCHEMA_VERSION)
+        return SCHEMA_CURRENT;
+    error_set(error, "schema \"%s\" is at version %ld, %s than this outboxd's %d; %s", schema,
+              version, version < SCHEMA_VERSION ? "older" : "newer", SCHEMA_VERSION,
+              version < SCHEMA_VERSION
+                  ? "run `outboxd migrate`"
+                  : "upgrade outboxd to the release whose `outboxd migrate` made it");
+    return version < SCHEMA_VERSION ? SCHEMA_OLDER : SCHEMA_NEWER;
+}
+
+enum schema_state schema_inspect(PGconn *conn, const char *schema, struct error *error)
+{
+    struct buf statement = {0};
+    sql_add(&statement, sql_schema_version, schema);
+    PGresult *result = PQexec(conn, buf_text(&statement));
+    buf_free(&statement);
+
+    enum schema_state state = SCHEMA_UNKNOWN;
+    if (PQresultStatus(result) == PGRES_TUPLES_OK) {
+        state = judge_version(strtol(PQgetvalue(result, 0, 0), NULL, 10), schema, error);
+    } else if (is_undefined(result)) {
+        state = SCHEMA_MISSING;
+        error_set(error, "database \"%s\" has no outboxd schema \"%s\"; run `outboxd migrate`",
+                  PQdb(conn), schema);
+    } else {
+        postgres_explain(conn, result, schema, error);
+    }
+    PQclear(result);
+    return state;
+}
+
+void schema_add_script(struct buf *out, const char *schema)
+{
+    static const char *const parts[] = {
+        sql_schema_begin,
+        sql_schema_version_1,
+        SQL_ALL_routines,
+        sql_schema_end,
+    };
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        sql_add(out, parts[i], schema);
+        buf_add_char(out, '\n');
+    }
+}

@@ -1,0 +1,106 @@
+-- The producer's path. These triggers run as the owner, so that an application needs no right
+-- but INSERT. They lock nothing that another transaction wants.
+
+CREATE OR REPLACE FUNCTION @schema@.stamp_event() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = @schema@, pg_temp AS $$
+BEGIN
+    -- ORMs write NULL or '' for what was left unset.
+    IF NEW.id <> '' AND NEW.action <> '' AND num_nulls(NEW.payload, NEW.occurred_at) = 0 THEN
+        NULL;
+    ELSE
+        NEW.id := coalesce(nullif(NEW.id, ''), new_id());
+        NEW.action := nullif(NEW.action, '');
+        NEW.payload := coalesce(NEW.payload, '{}');
+        NEW.occurred_at := coalesce(NEW.occurred_at, clock_timestamp());
+    END IF;
+
+    IF OLD.seq IS NULL THEN
+        -- The transaction id comes before the position: relays rely on it to find late commits.
+        NEW.seq := CASE WHEN pg_current_xact_id() IS NOT NULL
+                        THEN nextval('@schema@.event_seq') END;
+        NEW.inserted_at := clock_timestamp();
+    ELSE
+        NEW.seq := OLD.seq;
+        NEW.inserted_at := OLD.inserted_at;
+    END IF;
+
+    NEW.bytes := octet_length(concat(
+        NEW.id, NEW.action, NEW.payload, NEW.aggregate_id, NEW.category, NEW.outcome,
+        NEW.severity, NEW.message, NEW.source_ip, NEW.actor_type, NEW.actor_id, NEW.target_type,
+        NEW.target_id, NEW.traceparent));
+    RETURN NEW;
+END $$;
+
+CREATE OR REPLACE FUNCTION @schema@.admits(allow text[], deny text[], action text) RETURNS boolean
+LANGUAGE sql IMMUTABLE AS 'SELECT action LIKE ANY (allow) AND NOT action LIKE ANY (deny)';
+
+-- Wakes the relays. News is 'events' (look at the queue) or 'state' (look at everything).
+CREATE OR REPLACE FUNCTION @schema@.announce(news text) RETURNS void
+LANGUAGE plpgsql SET search_path = @schema@, pg_temp AS $$
+BEGIN
+    PERFORM pg_notify(left('outboxd:' || current_schema(), 63), nullif(news, 'events'))
+    FROM settings WHERE notify;
+END $$;
+
+CREATE OR REPLACE FUNCTION @schema@.fan_out() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = @schema@, pg_temp SET jit = off AS $$
+DECLARE
+    scheduled boolean;
+BEGIN
+    WITH fresh AS (
+        INSERT INTO queue (stream, bytes, seq, key)
+        SELECT s.id, e.bytes, e.seq, key_of(e.aggregate_id)
+        FROM new_events e JOIN streams s ON s.enabled AND admits(s.allow, s.deny, e.action)
+        WHERE (e.deliver_at > e.inserted_at) IS NOT TRUE
+    )
+    SELECT true INTO scheduled FROM new_events WHERE deliver_at > inserted_at LIMIT 1;
+
+    IF scheduled THEN
+        INSERT INTO waiting (stream, bytes, seq, key, since, due_at)
+        SELECT s.id, e.bytes, e.seq, key_of(e.aggregate_id), e.deliver_at, e.deliver_at
+        FROM new_events e JOIN streams s ON s.enabled AND admits(s.allow, s.deny, e.action)
+        WHERE e.deliver_at > e.inserted_at;
+    END IF;
+
+    -- Transactions that notify commit one at a time, so busy relays ask to be spared it.
+    IF coalesce(pg_sequence_last_value('@schema@.quiet_until'), 0)
+       < date_part('epoch', clock_timestamp()) * 1000 THEN
+        PERFORM announce(CASE WHEN scheduled THEN 'state' ELSE 'events' END);
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE FUNCTION @schema@.note_erased() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = @schema@, pg_temp SET jit = off AS $$
+BEGIN
+    IF TG_OP = 'TRUNCATE' THEN
+        -- The sequence, since a snapshot may not see the newest of the events that will go.
+        INSERT INTO erased
+        SELECT generate_series(coalesce((SELECT min(seq) FROM events), 0) >> 12,
+                               pg_sequence_last_value('@schema@.event_seq') >> 12);
+    ELSE
+        INSERT INTO erased SELECT DISTINCT seq >> 12 FROM old_events;
+    END IF;
+    RETURN NULL;
+END $$;
+
+-- Or anyone could attach them to a table of their own, and write here as the owner.
+REVOKE ALL ON FUNCTION @schema@.stamp_event(), @schema@.fan_out(), @schema@.note_erased()
+FROM PUBLIC;
+
+-- Only when missing: replacing a trigger would wait for every open producer.
+DO $$
+BEGIN
+    IF EXISTS (SELECT FROM pg_trigger
+               WHERE tgrelid = '@schema@.events'::regclass AND tgname = 'fan_out') THEN
+        RETURN;
+    END IF;
+    CREATE TRIGGER stamp_event BEFORE INSERT OR UPDATE ON @schema@.events
+        FOR EACH ROW EXECUTE FUNCTION @schema@.stamp_event();
+    CREATE TRIGGER fan_out AFTER INSERT ON @schema@.events REFERENCING NEW TABLE AS new_events
+        FOR EACH STATEMENT EXECUTE FUNCTION @schema@.fan_out();
+    CREATE TRIGGER note_deleted AFTER DELETE ON @schema@.events REFERENCING OLD TABLE AS old_events
+        FOR EACH STATEMENT EXECUTE FUNCTION @schema@.note_erased();
+    CREATE TRIGGER note_truncated BEFORE TRUNCATE ON @schema@.events
+        FOR EACH STATEMENT EXECUTE FUNCTION @schema@.note_erased();
+END $$;

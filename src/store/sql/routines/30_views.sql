@@ -1,0 +1,89 @@
+-- Private: what a relay reads of an event, in the order that store/event_row.h expects.
+CREATE OR REPLACE VIEW @schema@.event_rows AS
+SELECT seq, greatest(inserted_at, deliver_at) AS since, id, action, occurred_at, aggregate_id,
+       aggregate_version, category, outcome, severity, message, source_ip, actor_type, actor_id,
+       target_type, target_id, traceparent, payload, bytes
+FROM @schema@.events;
+
+-- Private: every pending delivery once, ghosts too.
+CREATE OR REPLACE VIEW @schema@.pending AS
+SELECT stream, seq, false AS leased FROM @schema@.queue
+UNION ALL
+SELECT stream, seq, false FROM @schema@.waiting WHERE NOT leased
+UNION ALL
+SELECT l.stream, seq, true FROM @schema@.leases l, @schema@.members(l.seqs) seq;
+
+-- Private: what counts towards max_pending, which is all but ghosts, the leased and the scheduled.
+CREATE OR REPLACE VIEW @schema@.backlog AS
+SELECT stream, seq
+FROM (SELECT stream, seq FROM @schema@.queue
+      UNION ALL
+      SELECT stream, seq FROM @schema@.waiting WHERE NOT leased AND since <= now()) b
+WHERE seq >> 12 NOT IN (SELECT block FROM @schema@.erased)
+   OR (SELECT true FROM @schema@.events e WHERE e.seq = b.seq);
+
+CREATE OR REPLACE VIEW @schema@.stream_health AS
+SELECT s.name AS stream, s.enabled, t.paused,
+       (SELECT count(*) FROM @schema@.pending p
+        WHERE p.stream = s.id
+          AND (p.seq >> 12 NOT IN (SELECT block FROM @schema@.erased)
+               OR (SELECT true FROM @schema@.events e WHERE e.seq = p.seq))) AS pending,
+       (SELECT count(*) FROM @schema@.dead d
+        WHERE d.stream = s.id
+          AND (d.seq >> 12 NOT IN (SELECT block FROM @schema@.erased)
+               OR (SELECT true FROM @schema@.events e WHERE e.seq = d.seq))) AS dead,
+       least(
+           (SELECT e.since FROM @schema@.queue q,
+                LATERAL (SELECT since FROM @schema@.event_rows WHERE seq = q.seq OFFSET 0) e
+            WHERE q.stream = s.id ORDER BY q.seq LIMIT 1),
+           (SELECT w.since FROM @schema@.waiting w
+            WHERE w.stream = s.id AND w.since > '-infinity' AND w.since <= now()
+              AND (SELECT true FROM @schema@.events e WHERE e.seq = w.seq)
+            ORDER BY w.since LIMIT 1),
+           (SELECT min((SELECT since FROM @schema@.event_rows e WHERE e.seq = member))
+            FROM @schema@.leases l, @schema@.members(l.seqs) member WHERE l.stream = s.id)
+       ) AS oldest_pending_at,
+       t.failures AS consecutive_failures,
+       greatest(t.last_success_at, (SELECT max(r.delivered_at) FROM @schema@.receipts r
+                                    WHERE r.stream = s.id)) AS last_success_at,
+       t.opened_at AS circuit_opened_at, t.last_error
+FROM @schema@.streams s JOIN @schema@.stream_state t ON t.stream = s.id
+WHERE NOT s.removed;
+
+-- Each branch joins events by itself, so that a search for one event is a few index probes.
+CREATE OR REPLACE VIEW @schema@.deliveries AS
+SELECT s.name AS stream, e.id AS event_id, 'pending' AS state, 0 AS attempts,
+       e.inserted_at AS next_attempt_at, NULL::timestamptz AS delivered_at, NULL AS last_error
+FROM @schema@.streams s
+JOIN @schema@.queue q ON q.stream = s.id
+JOIN @schema@.events e ON e.seq = q.seq
+UNION ALL
+SELECT s.name, e.id, 'pending', w.attempts, w.due_at, NULL, w.last_error
+FROM @schema@.streams s
+JOIN @schema@.waiting w ON w.stream = s.id
+JOIN @schema@.events e ON e.seq = w.seq
+UNION ALL
+SELECT s.name, e.id, 'pending', 0, e.inserted_at, NULL, NULL
+FROM @schema@.streams s
+JOIN @schema@.leases l ON l.stream = s.id
+CROSS JOIN @schema@.members(l.seqs) member
+JOIN @schema@.events e ON e.seq = member
+WHERE (SELECT true FROM @schema@.waiting w WHERE w.stream = s.id AND w.seq = member) IS NULL
+UNION ALL
+SELECT s.name, e.id, 'delivered', r.attempts, NULL, r.delivered_at, NULL
+FROM @schema@.streams s
+JOIN @schema@.receipts r ON r.stream = s.id
+CROSS JOIN @schema@.members(r.seqs) delivered
+JOIN @schema@.events e ON e.seq = delivered AND e.seq >> 12 = r.block
+UNION ALL
+SELECT s.name, e.id, 'dead', d.attempts, NULL, NULL, d.last_error
+FROM @schema@.streams s
+JOIN @schema@.dead d ON d.stream = s.id
+JOIN @schema@.events e ON e.seq = d.seq;
+
+CREATE OR REPLACE VIEW @schema@.dead_letters AS
+SELECT s.name AS stream, e.id AS event_id, e.action, e.payload, d.reason, d.attempts,
+       d.last_error, d.dead_at
+FROM @schema@.streams s
+JOIN @schema@.dead d ON d.stream = s.id
+JOIN @schema@.events e ON e.seq = d.seq;

@@ -1,0 +1,144 @@
+-- The moves of a delivery that are shared by relays and commands.
+--
+-- Locks are taken in this order: retention, a relay's row, streams by rising id, leases.
+-- Whoever takes from `queue` or changes `waiting` holds the stream's lock, and only for one
+-- short statement, so that a frozen client holds nothing.
+
+CREATE OR REPLACE FUNCTION @schema@.lock_stream(p_stream int) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM stream_state WHERE stream = p_stream FOR UPDATE;
+END $$;
+
+-- Keeps retention from deleting an event just as it is queued again.
+CREATE OR REPLACE FUNCTION @schema@.lock_retention() RETURNS void
+LANGUAGE sql AS $$
+    SELECT pg_advisory_xact_lock(hashtext('outboxd retention'), '@schema@.events'::regclass::int)
+$$;
+
+-- An aggregate's line: the deliveries in `waiting` that its later events must not overtake,
+-- earliest first. Leased ones are left out unless pinned, since their relay keeps them in order.
+-- The key is a range so that only waiting_key can give this order.
+CREATE OR REPLACE FUNCTION @schema@.line_of(p_stream int, p_key bigint, p_length int)
+RETURNS SETOF @schema@.waiting LANGUAGE sql STABLE AS $$
+    SELECT * FROM @schema@.waiting
+    WHERE stream = p_stream AND key BETWEEN p_key AND p_key
+      AND since <= now() AND (NOT leased OR due_at IS NULL)
+    ORDER BY key, seq LIMIT p_length
+$$;
+
+-- After deliveries have left `waiting`: whatever was parked next in their lines is due.
+CREATE OR REPLACE FUNCTION @schema@.wake(p_stream int, p_keys bigint[]) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE waiting SET due_at = now()
+    WHERE ctid = ANY (ARRAY(
+        SELECT (SELECT w.ctid FROM waiting w WHERE w.stream = p_stream AND w.seq = head.seq)
+        FROM (SELECT DISTINCT unnest(p_keys) AS key) k, line_of(p_stream, k.key, 1) head
+        WHERE head.due_at IS NULL AND NOT head.leased));
+END $$;
+
+-- Where the rows of `waiting` for these positions are; good while the stream's lock is held.
+CREATE OR REPLACE FUNCTION @schema@.waiting_rows(p_stream int, p_seqs int8multirange) RETURNS tid[]
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT w.ctid FROM unnest(p_seqs) run,
+            LATERAL (SELECT ctid FROM waiting
+                     WHERE stream = p_stream AND seq >= lower(run) AND seq < upper(run) OFFSET 0) w);
+END $$;
+
+-- Gives each of these deliveries a row in `waiting` if it has none, and leaves out ghosts.
+CREATE OR REPLACE FUNCTION @schema@.enlist(p_stream int, p_seqs int8multirange, p_due_at timestamptz)
+RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    added bigint;
+BEGIN
+    INSERT INTO waiting (stream, bytes, seq, key, since, due_at)
+    SELECT p_stream, e.bytes, e.seq, key_of(e.aggregate_id), e.since,
+           CASE WHEN e.since > clock_timestamp() THEN e.since ELSE p_due_at END
+    FROM unnest(p_seqs) run,
+        LATERAL (SELECT * FROM event_rows WHERE seq >= lower(run) AND seq < upper(run) OFFSET 0) e
+    ON CONFLICT DO NOTHING;
+    GET DIAGNOSTICS added = ROW_COUNT;
+    RETURN added;
+END $$;
+
+-- Makes dead letters of deliveries that the caller took from `queue` or a lease, or that are in
+-- `waiting`. Returns how many.
+CREATE OR REPLACE FUNCTION @schema@.bury(
+    p_stream int, p_seqs int8multirange, p_reason text, p_error text, p_spent int
+) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    places tid[] := waiting_rows(p_stream, p_seqs);
+    keys bigint[];
+    buried bigint;
+BEGIN
+    INSERT INTO dead (stream, seq, attempts, dead_at, reason, last_error)
+    SELECT p_stream, e.seq, coalesce(w.attempts, 0) + p_spent, clock_timestamp(), p_reason,
+           coalesce(p_error, w.last_error)
+    FROM unnest(p_seqs) run
+    CROSS JOIN LATERAL (SELECT seq FROM events
+                        WHERE seq >= lower(run) AND seq < upper(run) OFFSET 0) e
+    LEFT JOIN LATERAL (SELECT attempts, last_error FROM waiting
+                       WHERE places <> '{}' AND stream = p_stream AND seq = e.seq OFFSET 0) w ON true
+    ON CONFLICT (stream, seq) DO UPDATE
+        SET attempts = excluded.attempts, dead_at = excluded.dead_at, reason = excluded.reason,
+            last_error = excluded.last_error;
+    GET DIAGNOSTICS buried = ROW_COUNT;
+
+    WITH gone AS (DELETE FROM waiting WHERE ctid = ANY (places) RETURNING key)
+    SELECT array_agg(key) INTO keys FROM gone;
+    PERFORM wake(p_stream, keys);
+    RETURN buried;
+END $$;
+
+-- One step of burying what is pending, and not leased, from position p_from to p_to. Scheduled
+-- deliveries go only with a removed stream. `next` is where to go on, or NULL when it is done.
+CREATE OR REPLACE FUNCTION @schema@.bury_range(
+    p_stream int, p_from bigint, p_to bigint, p_reason text, OUT buried bigint, OUT next bigint
+) LANGUAGE plpgsql AS $$
+DECLARE
+    step CONSTANT int := 5000;
+    seqs bigint[];
+BEGIN
+    PERFORM lock_stream(p_stream);
+    next := least(
+        (SELECT seq FROM queue WHERE stream = p_stream AND seq BETWEEN p_from AND p_to
+         ORDER BY seq OFFSET step LIMIT 1),
+        (SELECT seq FROM waiting WHERE stream = p_stream AND seq BETWEEN p_from AND p_to
+         ORDER BY seq OFFSET step LIMIT 1));
+    p_to := coalesce(next - 1, p_to);
+
+    WITH fresh AS (
+        DELETE FROM queue WHERE stream = p_stream AND seq BETWEEN p_from AND p_to RETURNING seq
+    )
+    SELECT array_agg(seq) INTO seqs
+    FROM (SELECT seq FROM fresh
+          UNION ALL
+          SELECT seq FROM waiting
+          WHERE stream = p_stream AND seq BETWEEN p_from AND p_to AND NOT leased
+            AND (since <= now() OR p_reason = 'removed')) doomed;
+    buried := bury(p_stream, set_of(seqs), p_reason, NULL, 0);
+END $$;
+
+-- Queues retained events as new deliveries, but none that is pending already. Returns how many.
+-- A few thousand at a time: the stream waits meanwhile.
+CREATE OR REPLACE FUNCTION @schema@.requeue(p_stream int, p_seqs bigint[]) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    wanted int8multirange := set_of(p_seqs);
+    leased int8multirange;
+BEGIN
+    PERFORM lock_retention();
+    PERFORM lock_stream(p_stream);
+    FOR leased IN SELECT seqs FROM leases WHERE stream = p_stream AND seqs && wanted LOOP
+        wanted := wanted - leased;
+    END LOOP;
+    wanted := wanted - set_of(ARRAY(
+        SELECT q.seq FROM unnest(wanted) run,
+            LATERAL (SELECT seq FROM queue
+                     WHERE stream = p_stream AND seq >= lower(run) AND seq < upper(run) OFFSET 0) q));
+    PERFORM announce('state');
+    RETURN enlist(p_stream, wanted, now());
+END $$;

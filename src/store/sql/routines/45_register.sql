@@ -1,0 +1,61 @@
+-- A filter's patterns, where only `*` is special, as LIKE patterns.
+CREATE OR REPLACE FUNCTION @schema@.like_patterns(patterns jsonb) RETURNS text[]
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT ARRAY(SELECT replace(regexp_replace(pattern, E'[\\\\%_]', E'\\\\\\&', 'g'), '*', '%')
+                 FROM jsonb_array_elements_text(patterns) pattern)
+$$;
+
+-- Makes the streams those of a file: {"name": {enabled, allow, deny, ordered, max_pending,
+-- overflow}}. Returns every stream with what happened to it: 'added', 'changed', 'same', 'absent'
+-- (not in the file) or 'removed' (in the file, but only p_revive brings it back).
+CREATE OR REPLACE FUNCTION @schema@.register(p_streams jsonb, p_notify boolean, p_revive boolean)
+RETURNS TABLE (stream_id int, stream_name text, change text) LANGUAGE plpgsql AS $$
+DECLARE
+    wanted jsonb;
+    known @schema@.streams;
+    newest bigint := (SELECT max(seq) FROM events);
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtext('outboxd register'), '@schema@.streams'::regclass::int);
+
+    -- Logical replication and data-only copies bring the rows but not the sequence.
+    IF newest > coalesce(pg_sequence_last_value('@schema@.event_seq'), 0) THEN
+        PERFORM setval('@schema@.event_seq', newest);
+    END IF;
+    INSERT INTO settings (notify) VALUES (p_notify)
+    ON CONFLICT (one) DO UPDATE SET notify = p_notify WHERE settings.notify <> p_notify;
+
+    RETURN QUERY SELECT id, name, 'absent' FROM streams WHERE NOT removed AND NOT p_streams ? name;
+
+    FOR stream_name, wanted IN
+        SELECT key, value FROM jsonb_each(p_streams) LEFT JOIN streams ON name = key ORDER BY id, key
+    LOOP
+        SELECT * INTO known FROM streams WHERE name = stream_name;
+        stream_id := coalesce(known.id, (SELECT max(id) + 1 FROM streams), 1);
+        change := CASE WHEN known.id IS NULL OR (known.removed AND p_revive) THEN 'added'
+                       WHEN known.removed THEN 'removed'
+                       WHEN known.definition = wanted THEN 'same'
+                       ELSE 'changed' END;
+        RETURN NEXT;
+        CONTINUE WHEN change IN ('same', 'removed');
+
+        INSERT INTO streams (id, name, enabled, allow, deny, max_pending, definition)
+        VALUES (stream_id, stream_name, (wanted -> 'enabled')::boolean,
+                like_patterns(wanted -> 'allow'), like_patterns(wanted -> 'deny'),
+                (wanted -> 'max_pending')::bigint, wanted)
+        ON CONFLICT (id) DO UPDATE
+            SET enabled = excluded.enabled, removed = false, allow = excluded.allow,
+                deny = excluded.deny, max_pending = excluded.max_pending, definition = wanted;
+        INSERT INTO stream_state (stream) VALUES (stream_id) ON CONFLICT DO NOTHING;
+
+        IF known.removed THEN
+            UPDATE stream_state
+            SET paused = false, failures = 0, hold_until = NULL, opened_at = NULL, last_error = NULL
+            WHERE stream = stream_id;
+        END IF;
+        IF (known.definition -> 'ordered')::boolean AND NOT (wanted -> 'ordered')::boolean THEN
+            PERFORM lock_stream(stream_id);
+            UPDATE waiting SET due_at = now() WHERE stream = stream_id AND due_at IS NULL;
+        END IF;
+        PERFORM announce('state');
+    END LOOP;
+END $$;

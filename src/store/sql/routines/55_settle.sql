@@ -1,0 +1,175 @@
+-- Recording what became of leased deliveries. Only what is still in the lease is touched, so a
+-- call may be repeated, and one from a relay that has lost its lease changes nothing.
+
+-- Returns leased deliveries to `waiting` at no cost. Needs the stream's lock.
+CREATE OR REPLACE FUNCTION @schema@.hand_back(p_stream int, p_seqs int8multirange) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    places tid[] := waiting_rows(p_stream, p_seqs);
+BEGIN
+    UPDATE waiting SET leased = false, due_at = coalesce(due_at, now()) WHERE ctid = ANY (places);
+    PERFORM enlist(p_stream, p_seqs, now());
+END $$;
+
+CREATE OR REPLACE FUNCTION @schema@.write_receipts(p_stream int, p_seqs int8multirange, p_attempts int)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    first_block bigint;
+    part int8multirange;
+BEGIN
+    WHILE NOT isempty(p_seqs) LOOP
+        first_block := lower(p_seqs) >> 12;
+        part := p_seqs * int8multirange(block_range(first_block));
+        INSERT INTO receipts (stream, attempts, block, delivered_at, seqs)
+        VALUES (p_stream, p_attempts, first_block, now(), part);
+        p_seqs := p_seqs - part;
+    END LOOP;
+END $$;
+
+-- Receipts for deliveries that may have a history in `waiting`. Needs the stream's lock.
+CREATE OR REPLACE FUNCTION @schema@.deliver_retried(p_stream int, p_seqs int8multirange) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    places tid[] := waiting_rows(p_stream, p_seqs);
+    alike record;
+    keys bigint[];
+BEGIN
+    FOR alike IN
+        WITH gone AS (DELETE FROM waiting WHERE ctid = ANY (places) RETURNING seq, key, attempts)
+        SELECT attempts, set_of(array_agg(seq)) AS seqs, array_agg(key) AS keys
+        FROM gone GROUP BY attempts
+    LOOP
+        PERFORM write_receipts(p_stream, alike.seqs, alike.attempts);
+        p_seqs := p_seqs - alike.seqs;
+        keys := keys || alike.keys;
+    END LOOP;
+    PERFORM write_receipts(p_stream, p_seqs, 0);
+    PERFORM wake(p_stream, keys);
+END $$;
+
+-- Applies outcomes other than delivery (see core/settlement.h) and returns what is left of p_leased.
+-- Needs the stream's lock.
+CREATE OR REPLACE FUNCTION @schema@.set_back(p_stream int, p_leased int8multirange, p_setbacks json)
+RETURNS int8multirange LANGUAGE plpgsql AS $$
+DECLARE
+    setback record;
+    affected int8multirange;
+    places tid[];
+BEGIN
+    FOR setback IN
+        SELECT * FROM json_to_recordset(p_setbacks) AS (
+            seqs int8multirange, fate text, reason text, spent int, delay_ms bigint, cap int,
+            refused boolean, error text)
+    LOOP
+        affected := setback.seqs * p_leased;
+        IF setback.fate = 'back' THEN
+            PERFORM hand_back(p_stream, affected);
+        ELSIF setback.fate = 'dead' THEN
+            PERFORM bury(p_stream, affected, setback.reason, setback.error, setback.spent);
+        ELSE
+            PERFORM enlist(p_stream, affected, now());
+            places := waiting_rows(p_stream, affected);
+            IF setback.fate = 'pin' THEN
+                UPDATE waiting SET leased = true, due_at = NULL WHERE ctid = ANY (places);
+                CONTINUE;
+            END IF;
+            UPDATE waiting
+            SET leased = false, attempts = attempts + setback.spent, cap = setback.cap,
+                tried_at = now(), last_error = setback.error,
+                refused_at = coalesce(refused_at, CASE WHEN setback.refused THEN now() END),
+                due_at = CASE WHEN setback.spent = 0 THEN coalesce(due_at, now())
+                              ELSE now() + setback.delay_ms * interval '1 millisecond' END
+            WHERE ctid = ANY (places);
+        END IF;
+        p_leased := p_leased - affected;
+    END LOOP;
+    RETURN p_leased;
+END $$;
+
+-- With p_finish the lease ends, and what had no outcome is handed back.
+CREATE OR REPLACE FUNCTION @schema@.settle(
+    p_relay bigint, p_lease bigint, p_stream int, p_delivered int8multirange, p_setbacks json,
+    p_finish boolean, p_durable boolean
+) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    commit_mode text;
+    lease @schema@.leases;
+BEGIN
+    -- A lost mark only repeats a delivery, unless later events go ahead because of it.
+    IF NOT p_durable THEN
+        commit_mode := set_config('synchronous_commit', 'off', true);
+    END IF;
+
+    -- Nearly always all were fresh and all arrived, which concerns nobody else.
+    DELETE FROM leases
+    WHERE relay = p_relay AND number = p_lease AND NOT retried AND seqs = p_delivered;
+    IF FOUND THEN
+        PERFORM write_receipts(p_stream, p_delivered, 0);
+        RETURN;
+    END IF;
+
+    PERFORM lock_stream(p_stream);
+    DELETE FROM leases WHERE relay = p_relay AND number = p_lease RETURNING * INTO lease;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
+    p_delivered := p_delivered * lease.seqs;
+    IF lease.retried THEN
+        PERFORM deliver_retried(p_stream, p_delivered);
+    ELSE
+        PERFORM write_receipts(p_stream, p_delivered, 0);
+    END IF;
+    lease.seqs := lease.seqs - p_delivered;
+    IF p_setbacks IS NOT NULL THEN
+        lease.seqs := set_back(p_stream, lease.seqs, p_setbacks);
+        lease.retried := true;
+    END IF;
+
+    IF NOT p_finish THEN
+        INSERT INTO leases VALUES (lease.*);
+    ELSIF NOT isempty(lease.seqs) THEN
+        PERFORM hand_back(p_stream, lease.seqs);
+    END IF;
+END $$;
+
+-- Merges a relay's view of the breaker (see core/breaker.h) into the stream's. Failures that
+-- several relays saw at once count as one. The lease is the proof that the relay may speak.
+CREATE OR REPLACE FUNCTION @schema@.report(
+    p_relay bigint, p_lease bigint, p_stream int, p_recovered boolean, p_failures int, p_added int,
+    p_open boolean, p_hold_ms bigint, p_error text
+) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    state @schema@.stream_state;
+    hold timestamptz := clock_timestamp() + nullif(p_hold_ms, 0) * interval '1 millisecond';
+BEGIN
+    SELECT * INTO state FROM stream_state WHERE stream = p_stream FOR UPDATE;
+    PERFORM set_config('synchronous_commit', 'off', true)
+    FROM leases WHERE relay = p_relay AND number = p_lease;
+    IF NOT FOUND THEN
+        RETURN;
+    END IF;
+
+    IF p_recovered THEN
+        IF state.opened_at IS NOT NULL THEN
+            PERFORM announce('state');
+        END IF;
+        -- A Retry-After that another relay was given is not this one's to lift.
+        IF state.failures > 0 THEN
+            state.hold_until := NULL;
+        END IF;
+        state.failures := 0;
+        state.opened_at := NULL;
+        state.last_error := NULL;
+    END IF;
+    state.failures := greatest(state.failures, least(p_failures, state.failures + p_added));
+    IF p_open AND p_added > 0 AND state.failures >= p_failures THEN
+        state.opened_at := clock_timestamp();
+    END IF;
+
+    UPDATE stream_state
+    SET failures = state.failures, opened_at = state.opened_at,
+        hold_until = greatest(state.hold_until, hold),
+        last_error = coalesce(p_error, state.last_error)
+    WHERE stream = p_stream;
+END $$;

@@ -1,0 +1,156 @@
+-- Housekeeping, in steps short enough to stand in nobody's way. Any relay may take any step.
+
+-- The positions to shed to bring a stream down to max_pending, or NULLs. As a range, and not as a
+-- count, so that two relays which both act on it shed no more than one.
+CREATE OR REPLACE FUNCTION @schema@.find_overflow(p_stream int, OUT first bigint, OUT last bigint)
+LANGUAGE plpgsql AS $$
+DECLARE
+    s @schema@.streams := (SELECT streams FROM streams WHERE id = p_stream);
+    head bigint := pg_sequence_last_value('@schema@.event_seq');
+BEGIN
+    IF s.max_pending = 0 THEN
+        RETURN;
+    ELSIF s.definition ->> 'overflow' = 'reject_new' THEN
+        SELECT seq, head INTO first, last FROM backlog WHERE stream = p_stream AND seq <= head
+        ORDER BY seq OFFSET s.max_pending LIMIT 1;
+    ELSE
+        SELECT 0, seq INTO first, last FROM backlog WHERE stream = p_stream
+        ORDER BY seq DESC OFFSET s.max_pending LIMIT 1;
+    END IF;
+END $$;
+
+-- One step of burying what reached a stream after it was removed. No row if there was nothing.
+CREATE OR REPLACE FUNCTION @schema@.bury_removed() RETURNS TABLE (stream_name text, buried bigint)
+LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN QUERY
+    SELECT s.name, (bury_range(s.id, s.first, 9223372036854775807, 'removed')).buried
+    FROM (SELECT * FROM (
+              SELECT id, name, least(
+                  (SELECT seq FROM queue WHERE stream = id ORDER BY seq LIMIT 1),
+                  (SELECT seq FROM waiting WHERE stream = id AND NOT leased ORDER BY seq LIMIT 1)
+              ) AS first
+              FROM streams WHERE removed OFFSET 0) removed
+          WHERE first IS NOT NULL LIMIT 1) s;
+END $$;
+
+-- Deletes the old events that no stream needs from the first block at or after p_from. `next` is
+-- where to go on, or NULL when only young events are left.
+CREATE OR REPLACE FUNCTION @schema@.expire_events(
+    p_from bigint, p_keep_ms bigint, OUT deleted bigint, OUT next bigint
+) LANGUAGE plpgsql AS $$
+DECLARE
+    cutoff timestamptz := now() - p_keep_ms * interval '1 millisecond';
+    first bigint := (SELECT min(seq) FROM events WHERE seq >= p_from);
+    beyond bigint := upper(block_range(first >> 12));
+BEGIN
+    deleted := 0;
+    IF NOT EXISTS (SELECT FROM events
+                   WHERE seq >= first AND seq < beyond AND inserted_at < cutoff) THEN
+        RETURN;
+    END IF;
+    next := beyond;
+    PERFORM set_config('synchronous_commit', 'off', true), lock_retention();
+
+    -- One statement and so one snapshot, in which every delivery is in exactly one table.
+    DELETE FROM events
+    WHERE seq >= first AND seq < beyond AND greatest(inserted_at, deliver_at) < cutoff
+      AND NOT seq <@ (
+          SELECT set_of(array_agg(needed.seq)) FROM (
+              SELECT d.seq FROM streams s, LATERAL (
+                  SELECT seq FROM queue WHERE stream = s.id AND seq >= first AND seq < beyond
+                  UNION ALL
+                  SELECT seq FROM waiting WHERE stream = s.id AND seq >= first AND seq < beyond
+                  UNION ALL
+                  SELECT seq FROM dead WHERE stream = s.id AND seq >= first AND seq < beyond
+                  OFFSET 0) d
+              UNION ALL
+              SELECT members(seqs) FROM leases WHERE seqs && int8range(first, beyond)) needed);
+    GET DIAGNOSTICS deleted = ROW_COUNT;
+END $$;
+
+-- Deletes some of the dead letters older than p_keep_ms, and returns how many.
+CREATE OR REPLACE FUNCTION @schema@.expire_dead(p_keep_ms bigint) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    deleted bigint;
+BEGIN
+    DELETE FROM dead WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM dead WHERE dead_at < now() - p_keep_ms * interval '1 millisecond'
+        ORDER BY dead_at LIMIT 5000 FOR UPDATE SKIP LOCKED));
+    GET DIAGNOSTICS deleted = ROW_COUNT;
+    RETURN deleted;
+END $$;
+
+-- The ghosts in a block: positions of deliveries whose event is gone.
+CREATE OR REPLACE FUNCTION @schema@.ghosts_in(p_block bigint)
+RETURNS TABLE (stream_id int, seqs int8multirange) LANGUAGE plpgsql AS $$
+DECLARE
+    first bigint := lower(block_range(p_block));
+    beyond bigint := upper(block_range(p_block));
+BEGIN
+    RETURN QUERY
+    SELECT d.id, set_of(array_agg(d.seq))
+    FROM (SELECT s.id, d.seq FROM streams s, LATERAL (
+              SELECT seq FROM queue WHERE stream = s.id AND seq >= first AND seq < beyond
+              UNION ALL
+              SELECT seq FROM waiting WHERE stream = s.id AND seq >= first AND seq < beyond
+              UNION ALL
+              SELECT seq FROM dead WHERE stream = s.id AND seq >= first AND seq < beyond
+              OFFSET 0) d
+          UNION ALL
+          SELECT l.stream, members(l.seqs) FROM leases l
+          WHERE l.seqs && int8range(first, beyond)) d
+    WHERE (SELECT true FROM events e WHERE e.seq = d.seq) IS NULL
+    GROUP BY d.id ORDER BY d.id;
+END $$;
+
+-- Clears the first erased block at or after p_from of its ghosts and of receipts that name no
+-- event any more. Returns the block after it, or NULL if there was none.
+CREATE OR REPLACE FUNCTION @schema@.tidy(p_from bigint) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    this bigint := (SELECT min(block) FROM erased WHERE block >= p_from);
+    haunted record;
+    finished boolean := true;
+    places tid[];
+    keys bigint[];
+BEGIN
+    IF this IS NULL THEN
+        RETURN NULL;
+    END IF;
+    PERFORM set_config('synchronous_commit', 'off', true), lock_retention();
+    DELETE FROM erased WHERE block = this;
+
+    FOR haunted IN SELECT * FROM ghosts_in(this) LOOP
+        -- A relay may move them yet, or write a receipt: look again until none is found.
+        finished := false;
+        PERFORM lock_stream(haunted.stream_id);
+        DELETE FROM queue WHERE stream = haunted.stream_id AND seq <@ haunted.seqs
+            AND seq >= lower(haunted.seqs) AND seq < upper(haunted.seqs);
+        DELETE FROM dead WHERE stream = haunted.stream_id AND seq <@ haunted.seqs
+            AND seq >= lower(haunted.seqs) AND seq < upper(haunted.seqs);
+        places := waiting_rows(haunted.stream_id, haunted.seqs);
+        WITH gone AS (DELETE FROM waiting WHERE ctid = ANY (places) RETURNING key)
+        SELECT array_agg(key) INTO keys FROM gone;
+        PERFORM wake(haunted.stream_id, keys);
+    END LOOP;
+    IF NOT finished THEN
+        INSERT INTO erased VALUES (this);
+        RETURN this + 1;
+    END IF;
+
+    -- A stream's last success outlives its last receipt.
+    WITH gone AS (
+        DELETE FROM receipts
+        WHERE block = this AND NOT seqs && (
+            SELECT set_of(array_agg(seq)) FROM events
+            WHERE seq >= lower(block_range(this)) AND seq < upper(block_range(this)))
+        RETURNING stream, delivered_at
+    )
+    UPDATE stream_state t SET last_success_at = greatest(last_success_at, latest.at)
+    FROM (SELECT stream, max(delivered_at) AS at FROM gone GROUP BY stream) latest
+    WHERE t.stream = latest.stream
+      AND latest.at >= (SELECT max(delivered_at) FROM receipts WHERE stream = latest.stream);
+    RETURN this + 1;
+END $$;
