@@ -48,13 +48,12 @@ $(BUILD)/obj/%.o: %.c | $(SQL_HEADER)
 
 # The folders are prerequisites too, so that a removed or renamed file is noticed. The header
 # keeps its time unless a name has changed, so that editing SQL recompiles one object.
-$(SQL_HEADER): $(SQL_SOURCE)
-	@src/store/embed-sql.sh header $(SQL) >$@.new
-	@if cmp -s $@.new $@; then rm $@.new; else mv $@.new $@; fi
-
 $(SQL_SOURCE): src/store/embed-sql.sh $(SQL) $(sort $(dir $(SQL)))
 	@mkdir -p $(@D)
 	$(call show,EMBED) src/store/embed-sql.sh source $(SQL) >$@
+
+$(SQL_HEADER): $(SQL_SOURCE)
+	@src/store/embed-sql.sh header $(SQL) | cmp -s - $@ || src/store/embed-sql.sh header $(SQL) >$@
 
 clean:
 	rm -rf $(BUILD)

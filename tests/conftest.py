@@ -1,11 +1,12 @@
 """The fixtures that every pytest file under tests/ may ask for; tests/harness has the manuals."""
 
+import fcntl
 import signal
 from contextlib import ExitStack
 
 import pytest
 
-from harness import Authority, Cluster, Outboxd, PgBouncer, Receiver
+from harness import ROOT, Authority, Cluster, Outboxd, PgBouncer, Receiver, make
 
 
 def pytest_configure():
@@ -55,6 +56,15 @@ def outboxd(request, tmp_path):
     url = request.getfixturevalue("db").url if "db" in request.fixturenames else ""
     with Outboxd(tmp_path, url) as program:
         yield program
+
+
+@pytest.fixture(scope="session")
+def release():
+    """The path of the binary that users get, for what the sanitizers would distort."""
+    with open(ROOT / "Makefile") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # against the other workers
+        make("all")
+    return ROOT / "build/outboxd"
 
 
 @pytest.hookimpl(hookwrapper=True)

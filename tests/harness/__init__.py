@@ -17,9 +17,10 @@ started it when built and removes every trace of it on leaving:
     with Cluster() as cluster, cluster.database() as db, Receiver() as receiver: ...
 """
 
+from .checkout import ROOT, make
 from .cluster import Cluster
 from .database import Database
-from .outboxd import ROOT, Outboxd, Relay
+from .outboxd import Outboxd, Relay
 from .pgbouncer import PgBouncer
 from .ports import free_port
 from .proxy import Proxy
@@ -29,5 +30,5 @@ from .wait import wait_until
 
 __all__ = [
     "ROOT", "Authority", "Cluster", "Database", "Fault", "Outboxd", "PgBouncer", "Proxy",
-    "Receiver", "Relay", "Reply", "Request", "free_port", "wait_until",
+    "Receiver", "Relay", "Reply", "Request", "free_port", "make", "wait_until",
 ]

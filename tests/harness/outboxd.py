@@ -8,10 +8,9 @@ from pathlib import Path
 from signal import SIGCONT, SIGTERM
 from typing import Any, Optional, Sequence, Union
 
+from .checkout import ROOT
 from .daemon import clean_environment
 from .wait import TIMEOUT, wait_until
-
-ROOT = Path(__file__).resolve().parents[2]
 
 SANITIZER_STATUS = 86
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|Sanitizer:DEADLYSIGNAL|: runtime error: ")

@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# Bash completion for outboxd. It reads commands and flags from the program's own help, so it
+# knows exactly those of the version that is installed.
+
+# Usage: _outboxd_terms HEADING PROGRAM [COMMAND...]
+# Prints the left column of that list in the help: "dead list", "pause STREAM", "--config FILE".
+_outboxd_terms() {
+    "${@:2}" --help 2>/dev/null |
+        sed -En "/^$1:/,/^\$/s/^ +(-., )?([-a-z]+( [a-z]+ )?( [A-Z]+ )?).*/\\2/p"
+}
+
+_outboxd() {
+    local program=${1/#\~/$HOME} current=$2 previous=$3 words='' command=() first second
+
+    if [[ $previous == -c || $previous == --config ]]; then
+        return # to bash's own completion of file names
+    fi
+    compopt +o default 2>/dev/null
+
+    local typed=" ${COMP_WORDS[*]:1:COMP_CWORD-1} "
+    while read -r first second; do
+        [[ $second == [a-z]* ]] || second=
+        if [[ $typed == *" $first ${second:+$second }"* ]]; then
+            command=("$first" ${second:+"$second"})
+        elif [[ $previous == "$first" ]]; then
+            words+=" $second"
+        elif [[ $typed == '  ' || $previous == help || ${COMP_WORDS[*]: -3:1} == @(-c|--config) ]]; then
+            words+=" $first"
+        fi
+    done < <(_outboxd_terms Commands "$program")
+
+    if ((${#command[@]} > 0)) || [[ $current == -* ]]; then
+        words=
+        while read -r first second; do
+            [[ $previous == "$first" && $second ]] && return # it wants a value
+            words+=" $first"
+        done < <(_outboxd_terms Flags "$program" "${command[@]}")
+    fi
+    mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+}
+
+complete -o default -F _outboxd outboxd

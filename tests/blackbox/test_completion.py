@@ -1,0 +1,56 @@
+"""Bash completion offers what --help lists."""
+
+import re
+import subprocess
+
+import pytest
+
+from harness import ROOT
+
+SCRIPT = """
+source "$1"; shift
+COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+_outboxd "$1" "${@: -1}" "${@: -2:1}"
+echo "${COMPREPLY[@]}"
+"""
+
+
+@pytest.fixture
+def offers(outboxd):
+    def after(line):
+        words = [ROOT / "etc/packaging/completion.bash", outboxd.binary, *line.split(" ")]
+        done = subprocess.run(["bash", "-c", SCRIPT, "bash", *words], capture_output=True,
+                              text=True, check=True)
+        assert done.stderr == ""
+        return set(done.stdout.split())
+    return after
+
+
+def listed(help_text, heading):
+    return help_text.split(f"\n{heading}:\n")[1].split("\n\n")[0].splitlines()
+
+
+def test_every_command_and_flag(outboxd, offers):
+    commands = [re.findall(r"\b[a-z]+\b", line[:24])
+                for line in listed(outboxd.run("--help").stdout, "Commands")]
+    assert ["dead", "retry"] in commands
+    assert offers("") == {words[0] for words in commands}
+    assert offers("dead ") == {words[1] for words in commands if words[0] == "dead"}
+    for words in commands:
+        flags = {re.search(r"--[a-z-]+", line)[0]
+                 for line in listed(outboxd.run(*words, "--help").stdout, "Flags")}
+        assert offers(" ".join(words) + " -") == flags
+
+
+@pytest.mark.parametrize("line, expected", [
+    ("mig", {"migrate"}),
+    ("--v", {"--version"}),
+    ("help sta", {"status"}),
+    ("-c my.yaml sta", {"status"}),
+    ("run --stream audit --until", {"--until-empty"}),
+    ("run --stream status --until", {"--until-empty"}),
+    ("run --max-seconds ", set()),
+    ("run -c ", set()),
+])
+def test_in_context(offers, line, expected):
+    assert offers(line) == expected
