@@ -8,6 +8,8 @@ const struct cli_command *const cli_commands[] = {
     &cli_migrate,
 
     /* Trying a destination */
+    &cli_preview,
+    &cli_ping,
 
     /* Looking and repairing */
 

@@ -1,0 +1,1 @@
+SELECT * FROM @schema@.event_rows WHERE seq = $1
