@@ -52,6 +52,8 @@ static const char *hint_for(const yaml_parser_t *parser, struct bytes line)
     if (has(context, "an anchor") || has(context, "a tag") || has(problem, "tag handle") ||
         has(context, "a block scalar") || has(problem, "cannot start any token"))
         return "a value that starts with one of & ! | > % @ ` needs quotes";
+    if (line_has(line, " [") && line_has(line, "]:"))
+        return "an IPv6 address needs quotes, as in \"[::1]:9464\"";
     if (has(context, "a flow") && line_has(line, "${"))
         return "inside {...} or [...] a reference needs quotes, as in {token: \"${TOKEN}\"}";
     if (has(context, "a flow"))
@@ -65,8 +67,6 @@ static const char *hint_for(const yaml_parser_t *parser, struct bytes line)
                "holds a colon";
     if (has(context, "a simple key"))
         return "a key needs a colon and a space after it";
-    if (line_has(line, " [") && line_has(line, "]:"))
-        return "an IPv6 address needs quotes, as in \"[::1]:9464\"";
     return "check the indentation: the keys of one section start in the same column";
 }
 

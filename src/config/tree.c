@@ -206,6 +206,10 @@ static bool on_scalar(struct builder *builder, struct place place, const yaml_ev
     if (size > (size_t)CONFIG_MAX_VALUE_KIB * 1024)
         return source_fail(builder->source, place, "this value is longer than the limit of %d KiB",
                            CONFIG_MAX_VALUE_KIB);
+    /* Otherwise a password such as &x9 would quietly be no password. */
+    if (event->data.scalar.anchor && kind_of_scalar(event) == NODE_BLANK)
+        return source_fail(builder->source, place,
+                           "this anchor names nothing; a value that starts with & needs quotes");
     if (memchr(event->data.scalar.value, '\0', size))
         return source_fail(builder->source, place,
                            "a value cannot hold a NUL; for a backslash, use single quotes");

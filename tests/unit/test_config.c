@@ -1,0 +1,437 @@
+/* What a valid file means. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/mem.h"
+#include "config/config.h"
+#include "config/quantity.h"
+#include "runner.h"
+
+#define STREAM(keys) "streams: {s: {url: 'https://example.com/', " keys "}}\n"
+
+static char directory[] = "/tmp/outboxd-config-XXXXXX";
+static struct config *loaded[8];
+static size_t loaded_count;
+static struct error error;
+
+static void enter_directory(void)
+{
+    ck_assert_ptr_nonnull(mkdtemp(directory));
+    ck_assert_int_eq(chdir(directory), 0);
+    ck_assert_int_eq(mkdir("etc", 0700), 0);
+}
+
+static void leave_directory(void)
+{
+    while (loaded_count > 0)
+        config_release(loaded[--loaded_count]);
+    (void)unlink("etc/file");
+    (void)rmdir("etc");
+    (void)rmdir(directory);
+}
+
+static void write_file(const char *content)
+{
+    FILE *file = fopen("etc/file", "w");
+    ck_assert_ptr_nonnull(file);
+    ck_assert_int_ge(fputs(content, file), 0);
+    ck_assert_int_eq(fclose(file), 0);
+}
+
+static const struct config *try_load(const char *text, enum config_needs needs)
+{
+    return loaded[loaded_count++] = config_parse("etc/o.yaml", bytes_of(text), needs, &error);
+}
+
+static const struct config *load(const char *text)
+{
+    const struct config *config = try_load(text, CONFIG_NEEDS_EVERYTHING);
+    ck_assert_msg(config, "%s", error.text);
+    return config;
+}
+
+START_TEST(an_empty_file_gives_the_defaults)
+{
+    static const char *const empty[] = {"", "# nothing\n", "---\n", "{}", "streams:\n", "~"};
+    const struct config *config = load(empty[_i]);
+    ck_assert_uint_eq(config->stream_count, 0);
+    ck_assert_str_eq(config->database.url.exposed, "");
+    ck_assert_str_eq(config->database.schema, "outbox");
+    ck_assert_int_eq(config->database.poll_interval_ms, 1000);
+    ck_assert_int_eq(config->database.lease_ms, 30000);
+    ck_assert(config->database.notify);
+    ck_assert_str_eq(config->admin_listen, "");
+    ck_assert_int_eq(config->log_level, LOG_LEVEL_INFO);
+    ck_assert_int_eq(config->shutdown_timeout_ms, 25000);
+    ck_assert_int_eq(config->retain_events_ms, 259200000);
+    ck_assert_int_eq(config->retain_dead_ms, CONFIG_FOREVER);
+}
+END_TEST
+
+START_TEST(a_stream_needs_only_its_url)
+{
+    const struct stream_config *s = config_stream(load(STREAM("")), "s");
+    ck_assert_str_eq(s->format->name, "ndjson");
+    ck_assert(s->enabled && s->http.tls.verify && !s->http.http2 && !s->policy.ordered);
+    ck_assert_ptr_null(s->redaction);
+    ck_assert_int_eq(s->policy.max_records, 500);
+    ck_assert_int_eq(s->policy.max_bytes, 524288);
+    ck_assert_int_eq(s->policy.max_attempts, 100);
+    ck_assert_int_eq(s->policy.retry_base_ms, 5000);
+    ck_assert_int_eq(s->policy.retry_max_ms, 3600000);
+    ck_assert_int_eq(s->policy.max_in_flight, 4);
+    ck_assert_int_eq(s->max_pending, 10000000);
+    ck_assert_int_eq(s->http.timeout_ms, 15000);
+    ck_assert_str_eq(s->auth.header_prefix, "X-Outboxd");
+    ck_assert_str_eq(s->format_settings.values[FORMAT_MAX_OPTIONS - 1].text, "");
+}
+END_TEST
+
+START_TEST(every_key_reaches_its_own_field)
+{
+    write_file("pem");
+    const struct config *config = load(
+        "database: {url: 'dbname=a', listen_url: 'dbname=b', schema: S-1, poll_interval: 11ms,\n"
+        "           notify: Off, lease: 2}\n"
+        "admin: {listen: '[::1]:9464'}\n"
+        "log: {level: DEBUG, format: Json}\n"
+        "shutdown_timeout: 3s\n"
+        "retention: {events: Forever, dead: 0s}\n" STREAM(
+            "enabled: NO, ordered: True, rate_limit: 0.5, format: WebHook, webhook: {body: PAYLOAD},"
+            "filter: {allow: [a, 'b.*'], deny: [c]}, batch: {max_records: 6, max_bytes: 700,"
+            "max_age: 8ms}, retry: {max_attempts: 9, base: 10ms, max: 12ms},"
+            "circuit_breaker: {failure_threshold: 13, cooldown: 14ms},"
+            "backpressure: {max_pending: 15, policy: reject_new},"
+            "auth: {type: oauth2, token_url: 'https://t/', client_id: i, client_secret: 007,"
+            "scope: r w}, http: {connect_timeout: 16ms, timeout: 17ms, max_in_flight: 18,"
+            "compression: gzip, http2: yes, proxy: 'socks5h://p:1', headers: {X-A: 1.10},"
+            "tls: {verify: false, ca_file: file, cert_file: ./file, key_file: ../etc/file}}"));
+    ck_assert_str_eq(config->database.url.exposed, "dbname=a");
+    ck_assert_str_eq(config->database.listen_url.exposed, "dbname=b");
+    ck_assert_str_eq(config->database.schema, "S-1");
+    ck_assert(config->database.poll_interval_ms == 11 && config->database.lease_ms == 2000);
+    ck_assert(!config->database.notify && config->shutdown_timeout_ms == 3000);
+    ck_assert(config->log_level == LOG_LEVEL_DEBUG && config->log_format == LOG_FORMAT_JSON);
+    ck_assert(config->retain_events_ms == CONFIG_FOREVER && config->retain_dead_ms == 0);
+
+    const struct stream_config *s = config->streams;
+    const struct policy *p = &s->policy;
+    ck_assert(!s->enabled && p->ordered && p->rate_limit == 0.5);
+    ck_assert_str_eq(s->format_settings.values[0].text, "payload");
+    ck_assert(s->allow.count == 2 && s->deny.count == 1);
+    ck_assert_str_eq(s->allow.items[1], "b.*");
+    ck_assert(p->max_records == 6 && p->max_bytes == 700 && p->max_age_ms == 8);
+    ck_assert(p->max_attempts == 9 && p->retry_base_ms == 10 && p->retry_max_ms == 12);
+    ck_assert(p->failure_threshold == 13 && p->cooldown_ms == 14 && p->max_in_flight == 18);
+    ck_assert(s->max_pending == 15 && s->overflow == OVERFLOW_REJECT_NEW);
+    ck_assert_int_eq(s->auth.type, AUTH_OAUTH2);
+    ck_assert_str_eq(s->auth.token_url.exposed, "https://t/");
+    ck_assert_str_eq(s->auth.client_id, "i");
+    ck_assert_str_eq(s->auth.client_secret.exposed, "007");
+    ck_assert_str_eq(s->auth.scope, "r w");
+    ck_assert(s->http.connect_timeout_ms == 16 && s->http.timeout_ms == 17);
+    ck_assert(s->http.compression == COMPRESSION_GZIP && s->http.http2 && !s->http.tls.verify);
+    ck_assert_str_eq(s->http.proxy.exposed, "socks5h://p:1");
+    ck_assert_str_eq(s->http.headers[0].value.exposed, "1.10");
+    ck_assert_str_eq(s->http.tls.ca_file, "etc/file");
+    ck_assert_str_eq(s->http.tls.cert_file, "etc/./file");
+    ck_assert_str_eq(s->http.tls.key_file, "etc/../etc/file");
+}
+END_TEST
+
+static const struct {
+    const char *keys;
+    enum auth_type type;
+} auths[] = {
+    {STREAM("auth: {type: none}"), AUTH_NONE},
+    {STREAM("auth: {type: bearer, token: t}"), AUTH_BEARER},
+    {STREAM("auth: {type: basic, username: u}"), AUTH_BASIC},
+    {STREAM("auth: {type: splunk, token: t}"), AUTH_SPLUNK},
+    {STREAM("auth: {type: API_KEY, token: t}"), AUTH_API_KEY},
+    {STREAM("auth: {type: hmac, secret: s, header_prefix: X-Shop}"), AUTH_HMAC},
+    {STREAM("auth: {type: standard_webhooks, secret: [whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3,"
+            " whsec_YWJjZGVmMDEyMzQ1Njc4OWFiY2RlZjAx]}"),
+     AUTH_STANDARD_WEBHOOKS},
+};
+
+START_TEST(auth_words_match_their_enum)
+{
+    ck_assert_int_eq(load(auths[_i].keys)->streams->auth.type, auths[_i].type);
+}
+END_TEST
+
+START_TEST(defaults_merge_key_by_key)
+{
+    const struct config *config =
+        load("defaults:\n"
+             "  url: https://example.com/\n"
+             "  batch: {max_records: 7, max_age: 1s}\n"
+             "  filter: {allow: [a, b], deny: [c]}\n"
+             "  auth: {type: basic, username: u, password: p}\n"
+             "  http: {headers: {X-A: a, X-B: b, X-C: c}}\n"
+             "  redact: {source_ip: mask}\n"
+             "  webhook: {body: payload}\n"
+             "streams:\n"
+             "  heir:\n"
+             "  own:\n"
+             "    format: webhook\n"
+             "    batch: {max_age: 2s}\n"
+             "    filter: {allow: [d]}\n"
+             "    auth: {type: basic, username: v}\n"
+             "    http: {headers: {x-a: z, x-b: null}}\n"
+             "  bare: {batch: {max_records: ~}, filter: null, auth: NULL, http: null,\n"
+             "         redact: {Source_IP: null}}\n");
+    const struct stream_config *heir = config_stream(config, "heir");
+    ck_assert(heir->policy.max_records == 7 && heir->allow.count == 2 && heir->redaction);
+    ck_assert_str_eq(heir->auth.password.exposed, "p");
+    ck_assert_str_eq(heir->format_settings.values[0].text, "");
+
+    const struct stream_config *own = config_stream(config, "own");
+    ck_assert(own->policy.max_records == 7 && own->policy.max_age_ms == 2000);
+    ck_assert(own->allow.count == 1 && own->deny.count == 1);
+    ck_assert_str_eq(own->auth.password.exposed, "");
+    ck_assert_str_eq(own->format_settings.values[0].text, "payload");
+    ck_assert_uint_eq(own->http.header_count, 2);
+    ck_assert_str_eq(own->http.headers[0].value.exposed, "z");
+    ck_assert_str_eq(own->http.headers[1].name, "X-C");
+
+    const struct stream_config *bare = config_stream(config, "bare");
+    ck_assert(bare->policy.max_records == 500 && bare->policy.max_age_ms == 1000);
+    ck_assert(bare->allow.count == 0 && bare->auth.type == AUTH_NONE);
+    ck_assert(bare->http.header_count == 0 && !bare->redaction);
+    ck_assert_ptr_null(config_stream(config, "Bare"));
+}
+END_TEST
+
+START_TEST(a_format_has_its_own_batch_defaults)
+{
+    size_t tried = 0;
+    for (const struct format *const *format = formats; *format; format++) {
+        char *text = mem_printf("defaults: {url: 'https://example.com/', format: %s}\n"
+                                "streams: {a: {}, b: {batch: {max_records: 3, max_bytes: 99}}}",
+                                (*format)->name);
+        const struct stream_config *streams = load(text)->streams;
+        int64_t records = (*format)->max_records;
+        int64_t bytes = (*format)->max_bytes;
+        ck_assert_int_eq(streams[0].policy.max_records, records ? records : 500);
+        ck_assert_int_eq(streams[0].policy.max_bytes, bytes ? bytes : 524288);
+        ck_assert(streams[1].policy.max_records == 3 && streams[1].policy.max_bytes == 99);
+        tried += records || bytes;
+        config_release(loaded[--loaded_count]);
+        free(text);
+    }
+    ck_assert_uint_gt(tried, 0);
+}
+END_TEST
+
+START_TEST(an_empty_keep_keeps_nothing)
+{
+    ck_assert_ptr_nonnull(load(STREAM("keep: []"))->streams->redaction);
+    ck_assert_ptr_null(load(STREAM("keep: null"))->streams->redaction);
+}
+END_TEST
+
+START_TEST(merge_keys_yield_to_own_and_earlier_keys)
+{
+    const struct stream_config *s = load("x-a: &a {rate_limit: 1, ordered: true}\n"
+                                         "x-b: &b {rate_limit: 2, enabled: false, ordered: true}\n"
+                                         "x-url: &url https://example.com/\n"
+                                         "streams: {s: {ordered: false, <<: [*a, *b], url: *url}}\n"
+                                         "---\n")
+                                        ->streams;
+    ck_assert(s->policy.rate_limit == 1 && !s->enabled && !s->policy.ordered);
+    ck_assert_str_eq(s->url.exposed, "https://example.com/");
+}
+END_TEST
+
+START_TEST(references_are_filled_in_once)
+{
+    setenv("A", "${B}: [$$", 1);
+    setenv("COUNT", "12", 1);
+    setenv("CREDENTIALS_DIRECTORY", "etc", 1);
+    write_file("f");
+    const struct stream_config *s =
+        load(STREAM("redact_key: '<${A}|${file:file}|${credential:file}|$${A}|$x|$',"
+                    "batch: {max_records: '${COUNT}'}"))
+            ->streams;
+    ck_assert_str_eq(s->redact_key.exposed, "<${B}: [$$|f|f|${A}|$x|$");
+    ck_assert_int_eq(s->policy.max_records, 12);
+}
+END_TEST
+
+START_TEST(a_secret_file_reads_the_same_however_it_was_saved)
+{
+    static const char *const saved[] = {"to ken", "to ken\n", "to ken\r\n", "to ken\n\n",
+                                        "\xef\xbb\xbfto ken\r\n"};
+    write_file(saved[_i]);
+    ck_assert_str_eq(load(STREAM("redact_key: '${file:file}'"))->streams->redact_key.exposed,
+                     "to ken");
+}
+END_TEST
+
+START_TEST(a_pipe_is_refused_without_waiting)
+{
+    ck_assert_int_eq(mkfifo("etc/file", 0600), 0);
+    ck_assert_ptr_null(try_load(STREAM("redact_key: '${file:file}'"), CONFIG_NEEDS_EVERYTHING));
+    ck_assert_ptr_nonnull(strstr(error.text, "etc/file: it is a pipe"));
+    ck_assert_ptr_null(config_load("etc/file", CONFIG_NEEDS_NOTHING, &error));
+    ck_assert_ptr_nonnull(strstr(error.text, "it is a pipe"));
+}
+END_TEST
+
+START_TEST(only_needed_references_are_looked_up)
+{
+    const char *text = "database: {url: '${DB}', schema: '${SCHEMA}'}\n"
+                       "streams: {s: {url: '${U}', format: '${U}', webhook: {body: '${U}'},\n"
+                       "  auth: {type: standard_webhooks, secret: ['${U}']}, keep: ['${U}'],\n"
+                       "  redact: {source_ip: hash, message: '${U}'}, redact_key: '${U}',\n"
+                       "  http: {timeout: '${U}', headers: {A: '${U}'}, tls: {ca_file: no}}}}";
+    ck_assert_ptr_null(try_load(text, CONFIG_NEEDS_NOTHING));
+    setenv("SCHEMA", "box", 1);
+    const struct config *config = try_load(text, CONFIG_NEEDS_NOTHING);
+    ck_assert_msg(config, "%s", error.text);
+    ck_assert_str_eq(config->database.schema, "box");
+    ck_assert_str_eq(config->streams->url.exposed, "");
+    ck_assert_int_eq(config->streams->http.timeout_ms, 15000);
+    ck_assert_uint_eq(config->warnings.count, 0);
+
+    ck_assert_ptr_null(try_load(text, CONFIG_NEEDS_DATABASE));
+    setenv("DB", "dbname=shop", 1);
+    ck_assert_str_eq(try_load(text, CONFIG_NEEDS_DATABASE)->database.url.exposed, "dbname=shop");
+    ck_assert_ptr_null(try_load(text, CONFIG_NEEDS_EVERYTHING));
+}
+END_TEST
+
+static const struct {
+    const char *before, *after;
+    bool equal;
+} changes[] = {
+    {STREAM(""), "\n\n" STREAM("batch: {max_records: 500}, format: NDJSON"), true},
+    {STREAM("retry: {max: 1m}"), "defaults: {retry: {max: 60}}\n" STREAM(""), true},
+    {STREAM("redact: {message: mask, source_ip: drop}"),
+     STREAM("redact: {source_ip: DROP, message: mask}"), true},
+    {STREAM(""), "defaults: {webhook: {body: payload}}\n" STREAM(""), true},
+    {STREAM(""), STREAM("rate_limit: 0.001"), false},
+    {STREAM(""), STREAM("keep: []"), false},
+    {STREAM("filter: {allow: [a]}"), STREAM("filter: {deny: [a]}"), false},
+    {STREAM("redact: {message: mask}"), STREAM("redact: {message: drop}"), false},
+    {STREAM("redact: {message: mask}"), STREAM("redact: {source_ip: mask}"), false},
+    {STREAM("http: {headers: {A: b}}"), STREAM("http: {headers: {A: c}}"), false},
+    {STREAM("auth: {type: hmac, secret: a}"), STREAM("auth: {type: hmac, secret: b}"), false},
+    {STREAM("format: webhook"), STREAM("format: webhook, webhook: {body: payload}"), false},
+};
+
+START_TEST(streams_are_equal_when_they_mean_the_same)
+{
+    ck_assert_int_eq(
+        config_stream_equal(load(changes[_i].before)->streams, load(changes[_i].after)->streams),
+        changes[_i].equal);
+}
+END_TEST
+
+START_TEST(a_changed_file_changes_the_stream)
+{
+    const char *text = _i ? STREAM("http: {tls: {ca_file: file}}")
+                          : STREAM("auth: {type: bearer, token: '${file:file}'}");
+    write_file("old");
+    const struct stream_config *old = load(text)->streams;
+    ck_assert(config_stream_equal(old, load(text)->streams));
+    write_file("new");
+    ck_assert(!config_stream_equal(old, load(text)->streams));
+}
+END_TEST
+
+#define AT(url, keys) "streams: {s: {url: '" url "', " keys "}}"
+#define BEARER "auth: {type: bearer, token: t}"
+
+static const struct {
+    const char *text, *warning;
+} warnings[] = {
+    {STREAM("redact: {source_ip: hash}"), "etc/o.yaml:1:53: streams.s hashes without a redact_key"},
+    {STREAM("redact: {source_ip: hash}, redact_key: k"), NULL},
+    {STREAM("http: {tls: {verify: false}}"), "does not verify certificates"},
+    {AT("http://example.com/", BEARER), "streams.s.url sends credentials unencrypted"},
+    {AT("HTTP://127.0.0.1.example.com/", BEARER), "unencrypted"},
+    {AT("http://u:p@example.com/", ""), "unencrypted"},
+    {AT("http://example.com/", "http: {headers: {X-Api-Key: k}}"), "unencrypted"},
+    {STREAM("auth: {type: oauth2, token_url: 'http://t/', client_id: i, client_secret: s}"),
+     "auth.token_url sends credentials unencrypted"},
+    {AT("http://example.com/", "auth: {type: hmac, secret: s}"), NULL},
+    {AT("http://127.0.0.2:80/", BEARER), NULL},
+    {AT("http://[::1]/", BEARER), NULL},
+    {AT("http://LocalHost/", BEARER), NULL},
+    {"database: {lease: 1s}\n" STREAM("retry: {base: 1h, max: 1ms}, http: {timeout: 1ms}"), NULL},
+};
+
+START_TEST(what_is_unsafe_draws_a_warning)
+{
+    const struct text_list *given = &load(warnings[_i].text)->warnings;
+    ck_assert_uint_eq(given->count, warnings[_i].warning != NULL);
+    if (warnings[_i].warning)
+        ck_assert_msg(strstr(given->items[0], warnings[_i].warning), "%s", given->items[0]);
+}
+END_TEST
+
+static const struct {
+    bool (*parse)(const char *, double *);
+    const char *text;
+    double value; /* negative: refused */
+} quantities[] = {
+    {quantity_duration, "250ms", 250},   {quantity_duration, "1.5", 1500},
+    {quantity_duration, "2m", 120e3},    {quantity_duration, "1H 30min", 5400e3},
+    {quantity_duration, "7 days", 6048e5}, {quantity_duration, ".5s", 500},
+    {quantity_duration, "3M", -1},       {quantity_duration, "1h30", -1},
+    {quantity_duration, "-1s", -1},      {quantity_duration, "s", -1},
+    {quantity_duration, "", -1},         {quantity_duration, "1,5s", -1},
+    {quantity_size, "1KB", 1000},        {quantity_size, "1.5 mib", 1572864},
+    {quantity_size, "1k", -1},           {quantity_size, "1KB1", -1},
+    {quantity_number, "10_000", 10000},  {quantity_number, "010", 10},
+    {quantity_number, "1,000", -1},      {quantity_number, "0x10", -1},
+    {quantity_number, "nan", -1},        {quantity_number, "10s", -1},
+};
+
+START_TEST(quantities_read_as_people_write_them)
+{
+    double value = 0;
+    bool ok = quantities[_i].parse(quantities[_i].text, &value);
+    ck_assert_double_eq(ok ? value : -1, quantities[_i].value);
+}
+END_TEST
+
+START_TEST(a_reference_keeps_the_configuration_alive)
+{
+    struct config *config = config_defaults();
+    struct config *held = config_retain(config);
+    config_release(config);
+    ck_assert_str_eq(held->database.schema, "outbox");
+    config_release(held);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("config");
+    TCase *tests = tcase_create("meaning");
+    tcase_add_checked_fixture(tests, enter_directory, leave_directory);
+    tcase_add_loop_test(tests, an_empty_file_gives_the_defaults, 0, 6);
+    tcase_add_test(tests, a_stream_needs_only_its_url);
+    tcase_add_test(tests, every_key_reaches_its_own_field);
+    tcase_add_loop_test(tests, auth_words_match_their_enum, 0, COUNT_OF(auths));
+    tcase_add_test(tests, defaults_merge_key_by_key);
+    tcase_add_test(tests, a_format_has_its_own_batch_defaults);
+    tcase_add_test(tests, an_empty_keep_keeps_nothing);
+    tcase_add_test(tests, merge_keys_yield_to_own_and_earlier_keys);
+    tcase_add_test(tests, references_are_filled_in_once);
+    tcase_add_loop_test(tests, a_secret_file_reads_the_same_however_it_was_saved, 0, 5);
+    tcase_add_test(tests, a_pipe_is_refused_without_waiting);
+    tcase_add_test(tests, only_needed_references_are_looked_up);
+    tcase_add_loop_test(tests, streams_are_equal_when_they_mean_the_same, 0, COUNT_OF(changes));
+    tcase_add_loop_test(tests, a_changed_file_changes_the_stream, 0, 2);
+    tcase_add_loop_test(tests, what_is_unsafe_draws_a_warning, 0, COUNT_OF(warnings));
+    tcase_add_loop_test(tests, quantities_read_as_people_write_them, 0, COUNT_OF(quantities));
+    tcase_add_test(tests, a_reference_keeps_the_configuration_alive);
+    suite_add_tcase(suite, tests);
+    return suite;
+}

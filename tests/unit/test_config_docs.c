@@ -1,0 +1,107 @@
+/* Keeps the manual and the table of keys in step. Run it from the top of the checkout. */
+#include <stdlib.h>
+
+#include "base/mem.h"
+#include "config/file.h"
+#include "config/keys.h"
+#include "config/limits.h"
+#include "runner.h"
+
+static struct pool pool;
+
+static void free_pool(void)
+{
+    pool_free(&pool);
+}
+
+static const char *read_page(const char *path)
+{
+    struct buf page = {0};
+    struct error error;
+    ck_assert_msg(file_read(path, 1024, &page, &error), "%s: %s", path, error.text);
+    return pool_adopt(&pool, buf_text(&page), free);
+}
+
+/* A key's row as far as the table of keys decides it: its path, default and allowed values. */
+static const char *row_of(const struct key *key)
+{
+    struct buf row = {0};
+    buf_printf(&row, "\n| `%s` |", key->path);
+    if (key->fallback[0])
+        buf_printf(&row, " `%s`", key->fallback);
+    buf_add_text(&row, " |");
+    if (key->min)
+        buf_printf(&row, " %s to %s%s", key->min, key->max, key->forever ? ", or forever" : "");
+    for (size_t i = 0; key->choices && key->choices[i]; i++)
+        buf_printf(&row, "%s %s", i ? "," : "", key->choices[i]);
+    buf_add_text(&row, " |");
+    return pool_adopt(&pool, buf_text(&row), free);
+}
+
+static size_t count_key_rows(const char *page)
+{
+    size_t count = 0;
+    while ((page = strstr(page, "\n| key | default |"))) {
+        const char *end = strstr(page, "\n\n");
+        while ((page = strstr(page + 1, "\n| `")) && page < end)
+            count++;
+        page = end;
+    }
+    return count;
+}
+
+START_TEST(the_page_has_every_key_and_no_other)
+{
+    const char *page = read_page("docs/configuration.md");
+    struct keys keys = keys_load(&pool);
+    size_t count = 0;
+    for (const struct key *key = keys.items; key < keys.items + keys.count; key++) {
+        if (key->type == KEY_SECTION || key->format)
+            continue;
+        ck_assert_msg(strstr(page, row_of(key)), "docs/configuration.md lacks:%s", row_of(key));
+        count++;
+    }
+    ck_assert_uint_eq(count_key_rows(page), count);
+}
+END_TEST
+
+START_TEST(every_option_of_a_format_is_documented)
+{
+    const char *page = read_page("docs/destinations.md");
+    struct keys keys = keys_load(&pool);
+    for (const struct key *key = keys.items; key < keys.items + keys.count; key++)
+        if (key->format && key->type != KEY_SECTION)
+            ck_assert_msg(strstr(page, pool_printf(&pool, "`%s`", key->path)) ||
+                              strstr(page, pool_printf(&pool, "| `%s` |", key->name)),
+                          "docs/destinations.md lacks %s", key->path);
+}
+END_TEST
+
+START_TEST(the_page_states_the_limits)
+{
+    const char *page = read_page("docs/configuration.md");
+    const char *rows[] = {
+        pool_printf(&pool, "| the file | %d KiB", CONFIG_MAX_FILE_KIB),
+        pool_printf(&pool, "| nesting | %d levels", CONFIG_MAX_DEPTH),
+        pool_printf(&pool, "copies | %d, and %d MiB", CONFIG_MAX_NODES, CONFIG_MAX_TOTAL_MIB),
+        pool_printf(&pool, "| streams | %d |", CONFIG_MAX_STREAMS),
+        pool_printf(&pool, "`http.headers` | %d |", CONFIG_MAX_ITEMS),
+        pool_printf(&pool, "filled in | %d KiB", CONFIG_MAX_VALUE_KIB),
+        pool_printf(&pool, "| a TLS file | %d KiB", CONFIG_MAX_TLS_FILE_KIB),
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        ck_assert_msg(strstr(page, rows[i]), "docs/configuration.md lacks: %s", rows[i]);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("config docs");
+    TCase *tests = tcase_create("manual");
+    tcase_add_checked_fixture(tests, NULL, free_pool);
+    tcase_add_test(tests, the_page_has_every_key_and_no_other);
+    tcase_add_test(tests, every_option_of_a_format_is_documented);
+    tcase_add_test(tests, the_page_states_the_limits);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
