@@ -80,7 +80,7 @@ bool syntax_explain(struct source *source, const yaml_parser_t *parser, struct b
 
     /* These two are noticed only further down; what needs mending is where they began. */
     bool unfinished =
-        has(parser->context, "a quoted scalar") || has(parser->context, "a simple key");
+        has(parser->context, "scanning a quoted scalar") || has(parser->context, "a simple key");
     yaml_mark_t mark = unfinished ? parser->context_mark : parser->problem_mark;
     return source_fail(source, (struct place){mark.line + 1, mark.column + 1},
                        "not valid YAML (%s); %s", parser->problem,

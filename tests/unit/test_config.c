@@ -99,7 +99,8 @@ START_TEST(every_key_reaches_its_own_field)
         "log: {level: DEBUG, format: Json}\n"
         "shutdown_timeout: 3s\n"
         "retention: {events: Forever, dead: 0s}\n" STREAM(
-            "enabled: NO, ordered: True, rate_limit: 0.5, format: WebHook, webhook: {body: PAYLOAD},"
+            "enabled: NO, ordered: True, rate_limit: 0.5, format: WebHook, webhook: {body: "
+            "PAYLOAD},"
             "filter: {allow: [a, 'b.*'], deny: [c]}, batch: {max_records: 6, max_bytes: 700,"
             "max_age: 8ms}, retry: {max_attempts: 9, base: 10ms, max: 12ms},"
             "circuit_breaker: {failure_threshold: 13, cooldown: 14ms},"
@@ -379,17 +380,28 @@ static const struct {
     const char *text;
     double value; /* negative: refused */
 } quantities[] = {
-    {quantity_duration, "250ms", 250},   {quantity_duration, "1.5", 1500},
-    {quantity_duration, "2m", 120e3},    {quantity_duration, "1H 30min", 5400e3},
-    {quantity_duration, "7 days", 6048e5}, {quantity_duration, ".5s", 500},
-    {quantity_duration, "3M", -1},       {quantity_duration, "1h30", -1},
-    {quantity_duration, "-1s", -1},      {quantity_duration, "s", -1},
-    {quantity_duration, "", -1},         {quantity_duration, "1,5s", -1},
-    {quantity_size, "1KB", 1000},        {quantity_size, "1.5 mib", 1572864},
-    {quantity_size, "1k", -1},           {quantity_size, "1KB1", -1},
-    {quantity_number, "10_000", 10000},  {quantity_number, "010", 10},
-    {quantity_number, "1,000", -1},      {quantity_number, "0x10", -1},
-    {quantity_number, "nan", -1},        {quantity_number, "10s", -1},
+    {quantity_duration, "250ms", 250},
+    {quantity_duration, "1.5", 1500},
+    {quantity_duration, "2m", 120e3},
+    {quantity_duration, "1H 30min", 5400e3},
+    {quantity_duration, "7 days", 6048e5},
+    {quantity_duration, ".5s", 500},
+    {quantity_duration, "3M", -1},
+    {quantity_duration, "1h30", -1},
+    {quantity_duration, "-1s", -1},
+    {quantity_duration, "s", -1},
+    {quantity_duration, "", -1},
+    {quantity_duration, "1,5s", -1},
+    {quantity_size, "1KB", 1000},
+    {quantity_size, "1.5 mib", 1572864},
+    {quantity_size, "1k", -1},
+    {quantity_size, "1KB1", -1},
+    {quantity_number, "10_000", 10000},
+    {quantity_number, "010", 10},
+    {quantity_number, "1,000", -1},
+    {quantity_number, "0x10", -1},
+    {quantity_number, "nan", -1},
+    {quantity_number, "10s", -1},
 };
 
 START_TEST(quantities_read_as_people_write_them)
