@@ -1,0 +1,34 @@
+# `make bench` runs every measure, `make bench-quick` the four main ones at half size, and
+# `make soak` the soak. docs/performance.md explains them and these variables:
+#
+#     make bench ONLY=drain,latency WITH=outboxd,loop REPEATS=5 SCALE=0.5 LOOPS=2
+#     make soak SOAK_SECONDS=120
+
+SOAK_SECONDS ?= 600
+BENCH_OUTBOXD ?= $(BUILD)/outboxd
+BENCH_RECEIVER := $(BUILD)/bench/receiver
+BENCH_PEERS := tests/bench/peers/node_modules/.package-lock.json
+BENCH = PYTHONPATH=tests $(PYTHON) -m bench --outboxd $(BENCH_OUTBOXD) \
+	--receiver $(BENCH_RECEIVER) --out $(BUILD)/bench/$@
+
+.PHONY: bench bench-quick soak
+bench-quick: ONLY ?= drain,webhook,latency,producers
+bench-quick: SCALE ?= 0.5
+bench bench-quick:
+	@tests/packages/install.sh build bench
+	@$(MAKE) -s $(BENCH_OUTBOXD) $(BENCH_RECEIVER) $(BENCH_PEERS)
+	@$(BENCH) $(ONLY:%=--only %) $(WITH:%=--contenders %) $(REPEATS:%=--repeats %) \
+		$(SCALE:%=--scale %) $(LOOPS:%=--loops %)
+
+soak:
+	@tests/packages/install.sh build bench
+	@$(MAKE) -s $(BENCH_OUTBOXD) $(BENCH_RECEIVER)
+	@$(BENCH) --soak $(SOAK_SECONDS)
+
+$(BENCH_RECEIVER): tests/bench/receiver.c src/base/buf.c src/base/mem.c
+	@mkdir -p $(@D)
+	$(call show,CC,$<) $(CC) $(BASE_CFLAGS) -O2 -g -o $@ $^ -luv -lhttp_parser
+
+$(BENCH_PEERS): tests/bench/peers/package-lock.json
+	@command -v npm >/dev/null || { echo "The peers need Node 20 or later, with npm." >&2; exit 1; }
+	$(call show,NPM,$(<D)) npm ci --prefix $(<D) --engine-strict --ignore-scripts --no-audit --no-fund

@@ -1,0 +1,31 @@
+"""The floor: outboxd's own statements run by pgbench, with no relay and no HTTP."""
+import math
+
+from .contenders import Outboxd
+from .events import sql
+from .pgbench import pgbench
+from .receiver import Failure
+
+BATCH = 500
+ANNOUNCE_RELAY = """SELECT outbox.heartbeat(
+    1, 1, 3600000, 0, '{}', 'pgbench', 0, '', '{}', '{}', NULL)"""
+DELIVERED = "SELECT count(*) FROM outbox.receipts, outbox.members(seqs)"
+
+
+def trial(lab, count, clients):
+    with lab.backlog(Outboxd(), count) as db:
+        db.execute(ANNOUNCE_RELAY)
+        with lab.database_cost(count) as cost:
+            batches, rate = pgbench(
+                db, sql("floor"), f"--client={clients}", f"--jobs={clients}",
+                f"--transactions={math.ceil(count / BATCH / clients)}",
+                "--define=turn=0", f"--define=clients={clients}", f"--define=batch={BATCH}")
+        if (delivered := db.scalar(DELIVERED)) != count:
+            raise Failure(f"the floor delivered {delivered} events, not {count}")
+    return {"rate": count / (batches / rate), **cost}
+
+
+def drain(lab, count):
+    """With the number of connections that is fastest on this machine."""
+    return trial(lab, count, lab.fastest(
+        "floor connections", (1, 2, 3, 4), lambda clients: trial(lab, count, clients)))

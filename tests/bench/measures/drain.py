@@ -1,0 +1,24 @@
+"""How fast a backlog drains, and what that costs."""
+from .. import floor
+from ..contenders import GraphileWorker, Outboxd, PgBoss
+from ..results import Result, Target
+from ..trials import drain, tuned_loop
+
+
+def measure(lab):
+    count, jobs = lab.size(200_000), lab.size(50_000)
+    runs = lab.interleave({
+        "outboxd": lambda: drain(lab, Outboxd(), count),
+        "floor": lambda: floor.drain(lab, count),
+        "loop": lambda: drain(lab, tuned_loop(lab), count),
+        "graphile-worker": lambda: drain(lab, GraphileWorker(), jobs),
+        "pg-boss": lambda: drain(lab, PgBoss(), jobs),
+    })
+    return Result(f"A backlog of {count:,} events ({jobs:,} for the job queues)", runs, [
+        Target("rate", "outboxd", "≥", 3, "loop"),
+        Target("rate", "outboxd", "≥", 20, "graphile-worker"),
+        Target("rate", "outboxd", "≥", 20, "pg-boss"),
+        Target("rate", "outboxd", "≥", 0.8, "floor"),
+        Target("relay_cpu", "outboxd", "≤", 0.2, "loop"),
+        Target("memory", "outboxd", "<", 32),
+    ])

@@ -1,0 +1,77 @@
+// The relay that people write themselves, at its fastest: lock 500 rows, POST them, delete them,
+// commit; sleep until a trigger notifies.
+//
+// Settings: `loops` for each URL; `singly`, the requests in flight when each carries one event.
+import pg from 'pg';
+import { BATCH, poster, settings } from './common.js';
+
+const POLL_MS = 1000;
+
+// Every value stays text, since it only has to be copied.
+const types = { getTypeParser: () => (text) => text };
+
+async function connect() {
+  const client = new pg.Client({ connectionString: settings.database, types });
+  await client.connect();
+  // A lost commit only repeats a delivery, and a queue's statistics must not choose its plan.
+  await client.query('SET synchronous_commit = off; SET enable_seqscan = off; SET jit = off');
+  return client;
+}
+
+function envelope([id, action, occurredAt, aggregateId, payload]) {
+  return `{"id":"${id}","action":${JSON.stringify(action)},"occurred_at":"${occurredAt}",` +
+    `"aggregate_id":${JSON.stringify(aggregateId)},"payload":${payload}}\n`;
+}
+
+function sender(url) {
+  const post = poster(url, settings.singly ?? settings.loops);
+  const postOne = (row) =>
+    post(envelope(row), ['content-type', 'application/json', 'webhook-id', row[0]]);
+  return settings.singly
+    ? (rows) => Promise.all(rows.map(postOne))
+    : (rows) => post(rows.map(envelope).join(''));
+}
+
+// Wakes one sleeping loop for each ring, and remembers a ring that finds all of them busy.
+class Bell {
+  sleepers = [];
+  missed = false;
+
+  ring() {
+    const wake = this.sleepers.pop();
+    if (wake) wake();
+    else this.missed = true;
+  }
+
+  async wait() {
+    if (this.missed) this.missed = false;
+    else await new Promise((wake) => this.sleepers.push(wake));
+  }
+}
+
+// Deleting first saves a round trip and a second lookup. It counts only when it commits, which is
+// after the destination has answered.
+async function loop(table, send, bell) {
+  const client = await connect();
+  await client.query(`PREPARE take AS
+    DELETE FROM ${table} WHERE ctid = ANY (ARRAY(
+      SELECT ctid FROM ${table} ORDER BY id LIMIT ${BATCH} FOR UPDATE SKIP LOCKED))
+    RETURNING id, action, occurred_at, aggregate_id, payload`);
+  for (;;) {
+    const [, { rows }] = await client.query({ text: 'BEGIN; EXECUTE take', rowMode: 'array' });
+    if (rows.length === BATCH) bell.ring();
+    if (rows.length > 0) await send(rows);
+    await client.query('COMMIT');
+    if (rows.length < BATCH) await bell.wait();
+  }
+}
+
+const listener = await connect();
+const bells = new Map(settings.urls.map((_, index) => [`outbox_${index}`, new Bell()]));
+listener.on('notification', ({ payload: table }) => bells.get(table).ring());
+await listener.query('LISTEN outbox');
+[...bells].forEach(([table, bell], index) => {
+  const send = sender(settings.urls[index]);
+  for (let i = 0; i < settings.loops; i++) loop(table, send, bell);
+  setInterval(() => bell.ring(), POLL_MS);
+});

@@ -1,0 +1,15 @@
+-- A pgbench script: what the relay asks of the database for one batch. Each client takes every
+-- nth batch of a fresh database's only stream, so that none walks over another's rows.
+\set lease :turn * :clients + :client_id
+\set first :lease * :batch + 1
+\set beyond :first + :batch
+\set turn :turn + 1
+
+\startpipeline
+-- A relay's claims for a stream follow each other. Here the lock makes them.
+SELECT outbox.lock_stream(1);
+SELECT * FROM outbox.claim(1, 1, :lease, 1, :batch, 524288, false, 0, :first, '{}', '{}', NULL, NULL);
+\endpipeline
+
+SELECT * FROM outbox.read_lease(1, :lease, 524288);
+SELECT outbox.settle(1, :lease, 1, int8multirange(int8range(:first, :beyond)), NULL, true, false);
