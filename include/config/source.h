@@ -11,6 +11,7 @@ struct place {
 
 struct source {
     const char *path;
+    struct bytes text;
     enum config_needs needs;
     struct pool *kept;   /* lives as long as the configuration */
     struct pool scratch; /* lives as long as the reading */
@@ -25,6 +26,8 @@ bool source_fail(struct source *source, struct place place, const char *format, 
 
 void source_warn(struct source *source, struct place place, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+bool source_line_has(const struct source *source, size_t line, const char *part);
 
 /* A word of the file, fit for a message: cut short, and with invisible characters spelt out. */
 const char *source_show(struct source *source, const char *word);

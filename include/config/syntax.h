@@ -5,5 +5,5 @@
 
 #include "config/source.h"
 
-/* Reports why `parser` gave up on `text`, and returns false. */
-bool syntax_explain(struct source *source, const yaml_parser_t *parser, struct bytes text);
+/* Reports why `parser` gave up, and returns false. */
+bool syntax_explain(struct source *source, const yaml_parser_t *parser);

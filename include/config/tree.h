@@ -33,7 +33,7 @@ struct node {
 };
 
 /* The root, which is blank for an empty file; NULL on error. It lives in the source's scratch. */
-struct node *tree_parse(struct source *source, struct bytes text);
+struct node *tree_parse(struct source *source);
 
 /* NULL if `map` is NULL, is no map, or lacks the key. */
 const struct node_entry *tree_find(const struct node *map, const char *key);

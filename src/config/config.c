@@ -42,9 +42,9 @@ static bool read_streams(const struct scope *top, struct config *config)
     return true;
 }
 
-static bool read_text(struct source *source, struct bytes text, struct config *config)
+static bool read_text(struct source *source, struct config *config)
 {
-    struct node_entry root = {.value = tree_parse(source, text)};
+    struct node_entry root = {.value = tree_parse(source)};
     if (!root.value)
         return false;
     struct keys keys = keys_load(&source->scratch);
@@ -62,8 +62,8 @@ struct config *config_parse(const char *path, struct bytes text, enum config_nee
     struct config *config = config_retain(&counted->config);
     config->path = pool_printf(&counted->pool, "%s", path);
 
-    struct source source = {.path = path, .needs = needs, .kept = &counted->pool, .error = error};
-    bool ok = read_text(&source, text, config);
+    struct source source = {.path = path, .text = text, .needs = needs, .kept = &counted->pool, .error = error};
+    bool ok = read_text(&source, config);
     pool_free(&source.scratch);
     config->warnings = source.warnings;
     if (ok)

@@ -20,6 +20,11 @@ static bool parse_flag(const char *text, double *number, struct error *error)
     return error_set(error, "must be true or false");
 }
 
+static bool is_ascii(const char *text)
+{
+    return u8_mbsnlen((const uint8_t *)text, strlen(text)) == strlen(text);
+}
+
 static bool parse_choice(const char *const *choices, const char *text, double *number,
                          struct error *error)
 {
@@ -38,6 +43,8 @@ static bool parse_choice(const char *const *choices, const char *text, double *n
             buf_add_text(&words, choices[i + 1] ? ", " : " or ");
         buf_add_text(&words, choices[i]);
     }
+    if (!is_ascii(text))
+        buf_add_text(&words, ", in plain ASCII letters");
     if (spelling.best)
         buf_printf(&words, "; did you mean \"%s\"?", spelling.best);
     error_set(error, "must be %s", buf_text(&words));

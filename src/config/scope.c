@@ -35,6 +35,25 @@ static const struct node_entry *child(const struct node_entry *section, const ch
     return section ? tree_find(section->value, name) : NULL;
 }
 
+/* "key:" alone is harmless only as a collection whose entries were all commented out. */
+static bool check_blank(const struct scope *scope, const struct key *key, struct place place,
+                        bool inherits)
+{
+    const char *label = scope_label(scope, key->path);
+    if (key->never_blank)
+        return source_fail(scope->source, place, "%s is empty; give it a list, or remove it",
+                           label);
+    if (inherits)
+        return source_fail(scope->source, place,
+                           "%s has no value; remove it to inherit from defaults, or write null to "
+                           "cancel what it inherits",
+                           label);
+    return key->type == KEY_SECTION || key->type == KEY_CUSTOM || key->type == KEY_PATTERNS ||
+           source_fail(scope->source, place,
+                       "%s has no value; give it one (in quotes if it starts with #), or remove it",
+                       label);
+}
+
 /* Works out a key's layers from those of its section. */
 static bool descend(const struct scope *scope, const struct key *key)
 {
@@ -44,17 +63,8 @@ static bool descend(const struct scope *scope, const struct key *key)
     if (inherited && !node_has_value(inherited->value))
         inherited = NULL;
 
-    if (own && own->value->kind == NODE_BLANK) {
-        if (key->never_blank)
-            return source_fail(scope->source, own->place,
-                               "%s is empty; give it a list, or remove it",
-                               scope_label(scope, key->path));
-        if (inherited)
-            return source_fail(scope->source, own->place,
-                               "%s has no value; remove it to inherit from defaults, or write "
-                               "null to cancel what it inherits",
-                               scope_label(scope, key->path));
-    }
+    if (own && own->value->kind == NODE_BLANK && !check_blank(scope, key, own->place, inherited))
+        return false;
     if (own && !node_has_value(own->value))
         own = inherited = NULL;
     *layers_of(scope, key) = (struct layers){own, own && key->whole ? NULL : inherited};

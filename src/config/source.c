@@ -21,6 +21,33 @@ locate(const struct source *source, struct place place, const char *format, va_l
     return buf_text(&line);
 }
 
+bool source_line_has(const struct source *source, size_t line, const char *part)
+{
+    const char *text = source->text.data;
+    size_t start = 0;
+    for (size_t at = 0, number = 1; at <= source->text.size; at++) {
+        if (at < source->text.size && text[at] != '\n')
+            continue;
+        if (number++ == line)
+            return memmem(text + start, at - start, part, strlen(part)) != NULL;
+        start = at + 1;
+    }
+    return false;
+}
+
+/* Text copied from a web page has them; the error shows on their line or the next. */
+static void mention_no_break_space(struct source *source, size_t line)
+{
+    for (size_t suspect = line - 1; suspect <= line; suspect++) {
+        if (source_line_has(source, suspect, "\xc2\xa0")) {
+            struct error plain = *source->error;
+            error_set(source->error, "%s (line %zu holds a no-break space; retype its spaces)",
+                      plain.text, suspect);
+            return;
+        }
+    }
+}
+
 bool source_fail(struct source *source, struct place place, const char *format, ...)
 {
     va_list args;
@@ -29,6 +56,7 @@ bool source_fail(struct source *source, struct place place, const char *format, 
     va_end(args);
     error_set(source->error, "%s", line);
     free(line);
+    mention_no_break_space(source, place.line);
     return false;
 }
 

@@ -7,26 +7,6 @@ static bool has(const char *text, const char *part)
     return text && strstr(text, part);
 }
 
-static bool line_has(struct bytes line, const char *part)
-{
-    return line.size > 0 && memmem(line.data, line.size, part, strlen(part));
-}
-
-/* `number` counts from 0, as libyaml does. */
-static struct bytes line_of(struct bytes text, size_t number)
-{
-    size_t start = 0;
-    size_t end = 0;
-    for (; end < text.size; end++) {
-        if (text.data[end] != '\n')
-            continue;
-        if (number-- == 0)
-            break;
-        start = end + 1;
-    }
-    return (struct bytes){text.data + start, end - start};
-}
-
 static struct place place_of(struct bytes text, size_t offset)
 {
     struct place place = {1, 1};
@@ -39,22 +19,24 @@ static struct place place_of(struct bytes text, size_t offset)
     return place;
 }
 
-static const char *hint_for(const yaml_parser_t *parser, struct bytes line)
+static const char *hint_for(const struct source *source, const yaml_parser_t *parser, size_t line)
 {
     const char *problem = parser->problem;
     const char *context = parser->context;
 
     if (has(problem, "tab character") ||
-        (has(problem, "cannot start any token") && line_has(line, "\t")))
+        (has(problem, "cannot start any token") && source_line_has(source, line, "\t")))
         return "indent with spaces, not tabs";
+    if (source_line_has(source, line, "```"))
+        return "remove the lines of ``` that were copied with the example";
     if (has(context, "an alias"))
         return "a value that starts with * needs quotes, as in \"*.created\"";
     if (has(context, "an anchor") || has(context, "a tag") || has(problem, "tag handle") ||
         has(context, "a block scalar") || has(problem, "cannot start any token"))
         return "a value that starts with one of & ! | > % @ ` needs quotes";
-    if (line_has(line, " [") && line_has(line, "]:"))
+    if (source_line_has(source, line, " [") && source_line_has(source, line, "]:"))
         return "an IPv6 address needs quotes, as in \"[::1]:9464\"";
-    if (has(context, "a flow") && line_has(line, "${"))
+    if (has(context, "a flow") && source_line_has(source, line, "${"))
         return "inside {...} or [...] a reference needs quotes, as in {token: \"${TOKEN}\"}";
     if (has(context, "a flow"))
         return "close the bracket, and quote any value in it that holds one of , ? [ ] { }";
@@ -70,12 +52,12 @@ static const char *hint_for(const yaml_parser_t *parser, struct bytes line)
     return "check the indentation: the keys of one section start in the same column";
 }
 
-bool syntax_explain(struct source *source, const yaml_parser_t *parser, struct bytes text)
+bool syntax_explain(struct source *source, const yaml_parser_t *parser)
 {
     if (parser->error == YAML_MEMORY_ERROR)
         mem_must(NULL);
     if (parser->error == YAML_READER_ERROR)
-        return source_fail(source, place_of(text, parser->problem_offset),
+        return source_fail(source, place_of(source->text, parser->problem_offset),
                            "%s; save the file as plain text in UTF-8", parser->problem);
 
     /* These two are noticed only further down; what needs mending is where they began. */
@@ -84,5 +66,5 @@ bool syntax_explain(struct source *source, const yaml_parser_t *parser, struct b
     yaml_mark_t mark = unfinished ? parser->context_mark : parser->problem_mark;
     return source_fail(source, (struct place){mark.line + 1, mark.column + 1},
                        "not valid YAML (%s); %s", parser->problem,
-                       hint_for(parser, line_of(text, mark.line)));
+                       hint_for(source, parser, mark.line + 1));
 }

@@ -276,7 +276,7 @@ static bool on_event(struct builder *builder, const yaml_event_t *event)
     }
 }
 
-struct node *tree_parse(struct source *source, struct bytes text)
+struct node *tree_parse(struct source *source)
 {
     struct builder builder = {.source = source};
     builder.anchors = new_node(&builder, NODE_MAP, (struct place){1, 1});
@@ -284,13 +284,13 @@ struct node *tree_parse(struct source *source, struct bytes text)
 
     yaml_parser_t parser;
     mem_must(yaml_parser_initialize(&parser) ? &parser : NULL);
-    yaml_parser_set_input_string(&parser, (const unsigned char *)text.data, text.size);
+    yaml_parser_set_input_string(&parser, (const unsigned char *)source->text.data, source->text.size);
 
     bool ok = true;
     for (bool ended = false; ok && !ended;) {
         yaml_event_t event;
         ok = yaml_parser_parse(&parser, &event) ? on_event(&builder, &event)
-                                                : syntax_explain(source, &parser, text);
+                                                : syntax_explain(source, &parser);
         ended = event.type == YAML_STREAM_END_EVENT;
         yaml_event_delete(&event);
     }

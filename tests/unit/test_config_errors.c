@@ -35,6 +35,9 @@ static const struct {
     {"<<: 1", "1:5", "<< merges only mappings"},
     {"<<: {}\n<<: {}", "2:1", "<<: [*first, *second]"},
     {"log: {}\n# caf\xe9 au lait", "2:7", "UTF-8"},
+    {"```yaml\nlog: {}\n```", "1:1", "remove the lines of ```"},
+    {"log:\n  level:\xc2\xa0info", "2:3", "line 2 holds a no-break space"},
+    {"log:\n  level:\xc2\xa0info\n  format: text", "3:9", "line 2 holds a no-break space"},
     {"- a", "1:1", "the file must be a mapping"},
 
     /* Keys */
@@ -61,6 +64,9 @@ static const struct {
 
     /* Values */
     {STREAM("enabled: flase"), "4:14", "streams.s.enabled must be true or false"},
+    {STREAM("format:"), "4:5", "streams.s.format has no value"},
+    {STREAM("redact_key: #hunter2"), "4:5", "in quotes if it starts with #"},
+    {STREAM("format: \xef\xbd\x8ason"), "4:13", "in plain ASCII letters"},
     {STREAM("format: njdson"), "4:13", "did you mean \"ndjson\"?"},
     {STREAM("batch: {max_records: 10s}"), "4:26", "a whole number from 1 to 10000"},
     {STREAM("batch: {max_records: 10001}"), "4:26", "from 1 to 10000"},
