@@ -62,7 +62,8 @@ struct config *config_parse(const char *path, struct bytes text, enum config_nee
     struct config *config = config_retain(&counted->config);
     config->path = pool_printf(&counted->pool, "%s", path);
 
-    struct source source = {.path = path, .text = text, .needs = needs, .kept = &counted->pool, .error = error};
+    struct source source = {
+        .path = path, .text = text, .needs = needs, .kept = &counted->pool, .error = error};
     bool ok = read_text(&source, config);
     pool_free(&source.scratch);
     config->warnings = source.warnings;

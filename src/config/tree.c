@@ -284,7 +284,8 @@ struct node *tree_parse(struct source *source)
 
     yaml_parser_t parser;
     mem_must(yaml_parser_initialize(&parser) ? &parser : NULL);
-    yaml_parser_set_input_string(&parser, (const unsigned char *)source->text.data, source->text.size);
+    yaml_parser_set_input_string(&parser, (const unsigned char *)source->text.data,
+                                 source->text.size);
 
     bool ok = true;
     for (bool ended = false; ok && !ended;) {
