@@ -15,13 +15,6 @@ struct route {
     const char *first_hop; /* the host, or the proxy */
 };
 
-static bool has_happened(CURL *easy, CURLINFO step)
-{
-    curl_off_t elapsed_us = 0;
-    curl_easy_getinfo(easy, step, &elapsed_us);
-    return elapsed_us > 0;
-}
-
 static bool explain_timeout(const struct failure *failure, struct route route, struct error *reason)
 {
     const struct http_config *http = failure->http;
@@ -33,11 +26,9 @@ static bool explain_timeout(const struct failure *failure, struct route route, s
 
     bool own_limit = http->connect_timeout_ms <= http->timeout_ms;
     double limit_s = (double)(own_limit ? http->connect_timeout_ms : http->timeout_ms) / 1000;
-    const char *step = "the TLS handshake with";
-    if (!has_happened(failure->easy, CURLINFO_NAMELOOKUP_TIME_T))
-        step = "the DNS lookup of";
-    else if (!has_happened(failure->easy, CURLINFO_CONNECT_TIME_T))
-        step = "connecting to";
+    curl_off_t lookup_us = 0;
+    curl_easy_getinfo(failure->easy, CURLINFO_NAMELOOKUP_TIME_T, &lookup_us);
+    const char *step = lookup_us > 0 ? "connecting to" : "the DNS lookup of";
     return error_set(reason, "timeout: %s %s took more than %gs (http.%s)", step, route.first_hop,
                      limit_s, own_limit ? "connect_timeout" : "timeout");
 }
