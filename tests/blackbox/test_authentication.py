@@ -3,11 +3,12 @@
 import base64
 import hashlib
 import hmac
+import re
 import time
 
 import pytest
 
-from harness import Fault, Reply, wait_until
+from harness import ROOT, Fault, Reply, wait_until
 
 KEYS = [b"0123456789abcdef0123456789abcdef", b"the secret before the rotation.."]
 SECRETS = ["whsec_" + base64.b64encode(key).decode() for key in KEYS]
@@ -83,6 +84,21 @@ def test_standard_webhooks_signs_each_attempt_afresh_with_every_secret(outboxd, 
         assert request.headers["webhook-id"] == event_id
         assert request.headers["webhook-signature"].split(" ") == standard_signatures(request)
     assert int(first.headers["webhook-timestamp"]) < int(second.headers["webhook-timestamp"])
+
+
+@pytest.mark.parametrize("kind, name", [("hmac", "verify_hmac"),
+                                        ("standard_webhooks", "verify_standard_webhook")])
+def test_the_verifiers_in_the_manual(outboxd, receiver, kind, name):
+    manual = {}
+    for code in re.findall(r"```python(.*?)```", (ROOT / "docs/authentication.md").read_text(),
+                           re.DOTALL):
+        exec(code, manual)
+    configure(outboxd, receiver.url, format="webhook", auth={"type": kind, "secret": SECRETS[0]})
+    outboxd.run("ping", "audit")
+    (request,) = receiver.requests
+    assert manual[name](SECRETS[0], request.headers, request.body)
+    assert not manual[name](SECRETS[0], request.headers, request.body + b" ")
+    assert not manual[name](SECRETS[1], request.headers, request.body)
 
 
 def test_a_signed_batch_has_an_id_that_follows_its_content(outboxd, db, receiver):
