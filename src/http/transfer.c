@@ -29,17 +29,23 @@ struct transfer {
     size_t line_capacity;
 
     struct buf reply;
-    size_t reply_bytes; /* kept or not */
+    size_t reply_bytes; /* headers and body, kept or not */
     char curl_error[CURL_ERROR_SIZE];
 };
 
-/* CURLOPT_MAXFILESIZE would let a chunked body through. */
-static size_t on_reply_data(char *data, size_t one, size_t size, void *context)
+/* CURLOPT_MAXFILESIZE would let a chunked body through, and libcurl keeps every header. */
+static size_t count_reply(char *data, size_t one, size_t size, void *context)
 {
-    (void)one;
+    (void)data, (void)one;
     struct transfer *transfer = context;
     transfer->reply_bytes += size;
-    if (transfer->reply_bytes > transfer->post.max_reply_bytes)
+    return transfer->reply_bytes <= transfer->post.max_reply_bytes ? size : 0;
+}
+
+static size_t on_reply_body(char *data, size_t one, size_t size, void *context)
+{
+    struct transfer *transfer = context;
+    if (count_reply(data, one, size, transfer) != size)
         return 0;
     if (transfer->post.keep_reply)
         buf_add(&transfer->reply, (struct bytes){data, size});
@@ -155,7 +161,9 @@ struct transfer *transfer_new(struct transport *transport, struct transfer_optio
     transport_adopt(transport, &transfer->job);
 
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->curl_error);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_reply_data);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, count_reply);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_reply_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
     if (options.keep_cookies)
         curl_easy_setopt(easy, CURLOPT_COOKIEFILE, "");

@@ -93,6 +93,11 @@ def test_a_lookup_that_never_ends_holds_up_nothing(outboxd, db, receiver, fake_d
     assert relay.stop()["delivered"] == 2
 
 
+def test_the_next_address_is_tried(outboxd, receiver):
+    """localhost is ::1 first, where the receiver does not listen."""
+    assert ping(outboxd, f"http://localhost:{receiver.port}")["result"] == "accepted"
+
+
 def test_a_refused_connection(outboxd):
     port = free_port()
     assert ping(outboxd, f"http://127.0.0.1:{port}")["reason"] == (
@@ -137,6 +142,11 @@ def test_the_status_of_a_long_reply_decides(outboxd, receiver, status, result, b
     receiver.script(Reply(status, **body))
     outcome = ping(outboxd, receiver.url, timeout=timeout)
     assert (outcome["result"], outcome["status"]) == (result, status)
+
+
+def test_endless_headers_are_cut_off(outboxd, keep):
+    peer = keep(Raw(b"HTTP/1.1 503 Busy\r\n" + b"X-Filler: 0123456789\r\n" * 60000))
+    assert ping(outboxd, f"http://127.0.0.1:{peer.port}", timeout="10m")["status"] == 503
 
 
 def test_a_redirect_is_not_followed(outboxd, receiver):
