@@ -144,6 +144,19 @@ def test_the_status_of_a_long_reply_decides(outboxd, receiver, status, result, b
     assert (outcome["result"], outcome["status"]) == (result, status)
 
 
+def test_a_reply_about_ten_thousand_items_fits(outboxd, db, receiver):
+    conflict = {"type": "version_conflict_engine_exception", "reason": "already exists " * 40}
+    receiver.handler = lambda request: Reply(200, {"errors": True, "items": [
+        {"create": {"status": 409, "error": conflict}}] * (request.body.count(b"\n") // 2)})
+    outboxd.configure(streams={"audit": {
+        "url": receiver.url, "format": "elasticsearch", "elasticsearch": {"index": "audit"},
+        "batch": {"max_records": 10000, "max_bytes": "10MB", "max_age": "10m"}}})
+    outboxd.run("migrate")
+    db.emit(10000)
+    result = outboxd.drain()
+    assert (result["delivered"], result["failed"], len(receiver.requests)) == (10000, 0, 1)
+
+
 def test_endless_headers_are_cut_off(outboxd, keep):
     peer = keep(Raw(b"HTTP/1.1 503 Busy\r\n" + b"X-Filler: 0123456789\r\n" * 60000))
     assert ping(outboxd, f"http://127.0.0.1:{peer.port}", timeout="10m")["status"] == 503

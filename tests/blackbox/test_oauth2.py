@@ -2,12 +2,13 @@
 
 import base64
 import itertools
+import json
 import threading
 from urllib.parse import parse_qs, unquote_plus
 
 import pytest
 
-from harness import Receiver, Reply, wait_until
+from harness import Fault, Receiver, Reply, wait_until
 
 CLIENT = ("shop: audit", "s&cr=t +%/é")
 
@@ -164,3 +165,16 @@ def test_why_there_is_no_token(outboxd, receiver, tokens, changes, reply, reason
     line = outboxd.run("ping", "audit", status=1).stdout
     assert line.startswith("audit: failed: OAuth2 token: ") and reason in line
     assert not receiver.requests
+
+
+def test_stopping_while_requests_wait_for_a_token(outboxd, db, receiver, tokens):
+    tokens.script(then=Fault.HANG)
+    configure(outboxd, receiver, tokens)
+    outboxd.configure(json.loads(outboxd.config.read_text()), shutdown_timeout="1s")
+    outboxd.run("migrate")
+    db.emit(5)
+    relay = outboxd.start()
+    tokens.wait_for_requests(1)
+    relay.stop()
+    assert db.query("SELECT state, attempts FROM outbox.deliveries") == [("pending", 0)] * 5
+    assert len(tokens.requests) == 1
