@@ -10,7 +10,9 @@ enum dead_reason {
     DEAD_REMOVED,
 };
 
-enum { DEAD_REASONS = DEAD_REMOVED + 1 };
+enum {
+    DEAD_REASONS = DEAD_REMOVED + 1
+};
 
 /* As in outbox.dead_letters.reason. */
 static inline const char *dead_reason_name(enum dead_reason reason)

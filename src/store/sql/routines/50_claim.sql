@@ -154,10 +154,10 @@ CREATE OR REPLACE FUNCTION @schema@.claim(
     p_relay bigint, p_generation bigint, p_lease bigint, p_stream int,
     p_count int, p_bytes bigint, p_ordered boolean, p_rate float8,
     p_cursor bigint, p_watched bigint[], p_marks bigint[], p_due_at timestamptz, p_due_seq bigint,
-    OUT answer int, OUT stopped boolean, OUT failures int, OUT open boolean, OUT hold_ms bigint,
-    OUT wait_ms bigint, OUT total int, OUT more boolean, OUT history bigint[],
+    OUT answer int, OUT paused boolean, OUT failures int, OUT open boolean, OUT hold_ms bigint,
+    OUT has_error boolean, OUT wait_ms bigint, OUT total int, OUT more boolean, OUT history bigint[],
     OUT head bigint, OUT scanned_from bigint, OUT scanned_to bigint, OUT open_xids bigint[],
-    OUT due_at timestamptz, OUT due_seq bigint, OUT clock timestamptz
+    OUT due_at timestamptz, OUT due_seq bigint, OUT next_due_ms bigint, OUT clock timestamptz
 ) LANGUAGE plpgsql AS $$
 #variable_conflict use_column
 DECLARE
@@ -194,10 +194,11 @@ BEGIN
     END IF;
 
     clock := clock_timestamp();
-    stopped := state.paused;
+    paused := state.paused;
+    has_error := state.last_error IS NOT NULL;
     failures := state.failures;
     open := state.opened_at IS NOT NULL;
-    IF stopped OR state.hold_until > clock THEN
+    IF paused OR state.hold_until > clock THEN
         hold_ms := ms_until(state.hold_until);
         answer := held;
         RETURN;
@@ -266,6 +267,9 @@ BEGIN
         -- The next claim starts at this one's first, as not all of them may be taken.
         claim.due_at := due_times[1];
         due_seq := due[1];
+        next_due_ms := ms_until((SELECT due_at FROM waiting
+                                 WHERE stream = p_stream AND NOT leased AND due_at > now()
+                                 ORDER BY due_at LIMIT 1));
         IF p_ordered AND due IS NOT NULL THEN
             due := keep_order(p_stream, due, p_count,
                 (SELECT min(seq) FROM queue WHERE stream = p_stream AND seq >= scanned_from));

@@ -34,15 +34,16 @@ END $$;
 -- Each stream's state, in the order asked. `may_overflow` comes from the span of its positions,
 -- which bounds the backlog without counting it.
 CREATE OR REPLACE FUNCTION @schema@.survey(p_streams int[], p_cursors bigint[])
-RETURNS TABLE (stopped boolean, failures int, open boolean, hold_ms bigint, paused boolean,
-               due_ms bigint, has_waiting boolean, may_overflow boolean, last_error text)
+RETURNS TABLE (enabled boolean, paused boolean, failures int, open boolean, hold_ms bigint,
+               has_error boolean, due_ms bigint, has_waiting boolean, may_overflow boolean,
+               last_error text)
 LANGUAGE plpgsql AS $$
 DECLARE
     head bigint := pg_sequence_last_value('@schema@.event_seq');
 BEGIN
     RETURN QUERY
-    SELECT t.paused OR NOT s.enabled, t.failures, t.opened_at IS NOT NULL, ms_until(t.hold_until),
-           t.paused,
+    SELECT s.enabled, t.paused, t.failures, t.opened_at IS NOT NULL, ms_until(t.hold_until),
+           t.last_error IS NOT NULL,
            CASE WHEN w.first IS NOT NULL THEN ms_until((
                SELECT due_at FROM waiting WHERE stream = s.id AND NOT leased AND due_at IS NOT NULL
                ORDER BY due_at LIMIT 1)) END,
@@ -75,7 +76,7 @@ END $$;
 
 -- Hands back a relay's leases up to number p_up_to, but for those it says it holds. The caller has
 -- locked the relay's row, so no claim of its is under way. Returns how many leases there were.
-CREATE OR REPLACE FUNCTION @schema@.end_leases(p_relay bigint, p_up_to bigint, p_held bigint[])
+CREATE OR REPLACE FUNCTION @schema@.end_leases(p_relay bigint, p_up_to bigint, p_held int8multirange)
 RETURNS int LANGUAGE plpgsql AS $$
 DECLARE
     lease record;
@@ -83,7 +84,7 @@ DECLARE
 BEGIN
     FOR lease IN
         SELECT number, stream FROM leases
-        WHERE relay = p_relay AND number <= p_up_to AND number <> ALL (p_held) ORDER BY stream
+        WHERE relay = p_relay AND number <= p_up_to AND NOT number <@ p_held ORDER BY stream
     LOOP
         PERFORM settle(p_relay, lease.number, lease.stream, '{}', NULL, true, true);
         ended := ended + 1;
@@ -97,7 +98,7 @@ END $$;
 -- Renews a relay's leases, and hands back those that it does not know of: the answer to a claim
 -- was lost, or a crash undid a mark. False if the relay was new, or had been given up for dead.
 CREATE OR REPLACE FUNCTION @schema@.heartbeat(
-    p_relay bigint, p_generation bigint, p_ttl_ms bigint, p_issued bigint, p_held bigint[],
+    p_relay bigint, p_generation bigint, p_ttl_ms bigint, p_issued bigint, p_held int8multirange,
     p_host text, p_pid int, p_version text, p_sends text[], p_definitions jsonb, p_listening boolean
 ) RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE

@@ -1,0 +1,26 @@
+/* Time and chance, as the core sees them: both are passed in, so a test can replay any run. */
+#pragma once
+
+#include <stdint.h>
+
+/* Times are milliseconds on a monotonic clock. This one never comes. */
+#define NEVER INT64_MAX
+
+static inline int64_t lesser(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t greater(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* The next number of the sequence that `*seed` stands for. Not for secrets. */
+uint64_t random_next(uint64_t *seed);
+
+/* A share of a delay, from a half to all of it. */
+double backoff_jitter(uint64_t *seed);
+
+/* The wait after the `failures`th failure: `jitter` of min(base * 2^(failures - 1), max). */
+int64_t backoff_ms(int64_t base_ms, int64_t max_ms, int64_t failures, double jitter);

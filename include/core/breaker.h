@@ -1,0 +1,69 @@
+/*
+ * A stream's run of failures, the wait that it brings, and the circuit breaker.
+ *
+ * The database holds the state that all relays share. This is one relay's copy: it acts on what it
+ * sees at once, reports that afterwards, and otherwise believes the database.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "core/policy.h"
+
+/* The shared state, as a query found it. */
+struct health {
+    int64_t asked_ms; /* when the query was sent */
+    int64_t failures;
+    int64_t hold_ms; /* how much longer nothing may be sent */
+    bool open;
+    bool has_error;
+};
+
+/* What happened since the last report. */
+struct breaker_report {
+    bool recovered;   /* an event was accepted; what follows came after that */
+    int64_t failures; /* in a row, as this relay counts */
+    int64_t added;    /* how many of those are news */
+    bool open;
+    int64_t hold_ms;
+    struct error error; /* empty: none */
+};
+
+/* A zeroed one is closed. */
+struct breaker {
+    int64_t failures;
+    bool open;
+    bool has_error;
+    int64_t hold_until_ms;  /* for failures; an accepted event ends it */
+    int64_t asked_until_ms; /* for Retry-After or a 429; nothing ends it early */
+    int64_t throttles;      /* 429s in a row */
+    uint64_t epoch;         /* requests that start in one epoch fail as one */
+
+    bool unreported, reporting;
+    int64_t reported_ms;
+    struct breaker_report news;
+};
+
+/* A request, or a finished split, in which nothing was accepted. */
+struct failure {
+    uint64_t epoch; /* the breaker's, when it started */
+    bool lone;      /* it may be one event's or aggregate's own fault */
+    int64_t retry_after_ms;
+    const char *reason;
+    double jitter;
+};
+
+void breaker_succeed(struct breaker *breaker);
+void breaker_fail(struct breaker *breaker, const struct policy *policy,
+                  const struct failure *failure, int64_t now_ms);
+void breaker_throttle(struct breaker *breaker, const struct policy *policy,
+                      const struct failure *failure, int64_t now_ms);
+
+/* Nothing is sent before this time. */
+int64_t breaker_hold_ms(const struct breaker *breaker);
+
+/* One report at a time, and only if `unreported`. */
+void breaker_take_report(struct breaker *breaker, int64_t now_ms, struct breaker_report *report);
+void breaker_reported(struct breaker *breaker, int64_t now_ms);
+
+/* Takes over the shared state, unless this relay knows better. */
+void breaker_adopt(struct breaker *breaker, const struct health *health, int64_t now_ms);

@@ -1,0 +1,54 @@
+/* A reservation: what the pump asks of the database, and the answer. */
+#pragma once
+
+#include "core/breaker.h"
+#include "core/horizon.h"
+
+/* A place in the deliveries that wait, in the database's own terms. */
+struct due_cursor {
+    int64_t at, seq;
+};
+
+#define DUE_CURSOR_START ((struct due_cursor){INT64_MIN, 0})
+
+struct claim {
+    int64_t lease;
+    int64_t count, bytes; /* at most; but always one event */
+    bool due;             /* take waiting deliveries that are due, and not fresh ones */
+    struct due_cursor due_from;
+    const struct horizon *horizon;
+};
+
+/* The routine `claim` has the same numbers. */
+enum claim_answer {
+    CLAIM_GRANTED,   /* though there may have been nothing to take */
+    CLAIM_LOCKED,    /* someone is changing the stream this instant */
+    CLAIM_HELD,      /* it is paused, backing off or out of its rate's allowance */
+    CLAIM_ELSEWHERE, /* another relay has the probe, or sends this ordered stream */
+    CLAIM_UNKNOWN_RELAY,
+};
+
+/* The history of one event in a result, as so many numbers. */
+enum {
+    HISTORY_SEQ,
+    HISTORY_ATTEMPTS,
+    HISTORY_CAP,
+    HISTORY_EARLY,
+    HISTORY_OUTLIVED,
+    HISTORY_WIDTH
+};
+
+struct claim_result {
+    enum claim_answer answer;
+    bool paused;
+    struct health health; /* while it is open, a grant is the probe */
+    int64_t wait_ms;      /* before the rate allows another claim */
+
+    int64_t count;
+    bool more;              /* of the same kind */
+    struct numbers history; /* by rising position; empty if the events are fresh */
+    bool scanned;
+    struct scan scan;
+    struct due_cursor due_next;
+    int64_t next_due_ms; /* after due ones were asked for: how long until the next, or NEVER */
+};

@@ -1,0 +1,35 @@
+/* What a pump knows of the work that waits in the database, and so when to claim, and which. */
+#pragma once
+
+#include "core/claim.h"
+
+/* Start with intake_restart on a zeroed one. */
+struct intake {
+    struct horizon horizon;
+    bool fresh;       /* the queue may have something */
+    bool backlog;     /* the last claim left something behind */
+    int64_t due_ms;   /* when a waiting delivery comes due, or NEVER */
+    bool has_waiting; /* due or not: a probe takes either */
+    bool fresh_turn;  /* a flood of retries or replays must not shut new events out */
+    struct due_cursor due_cursor;
+    int64_t not_before_ms;
+    bool elsewhere; /* until the next survey */
+
+    bool claiming;
+    bool claiming_due;
+};
+
+/* Forgets all it knew, as after a reconnect: anything may be anywhere. */
+void intake_restart(struct intake *intake);
+void intake_free(struct intake *intake);
+
+/* A waiting delivery comes due at `due_ms`, which may be NEVER. */
+void intake_expect(struct intake *intake, int64_t due_ms);
+
+/* When there is reason to claim, which may be long ago or NEVER. */
+int64_t intake_next_ms(const struct intake *intake, bool probing);
+
+/* Fills in where to look. One claim at a time, each ended by one of the two calls below. */
+void intake_begin(struct intake *intake, bool ordered, int64_t now_ms, struct claim *claim);
+void intake_answered(struct intake *intake, const struct claim_result *result, int64_t now_ms);
+void intake_failed(struct intake *intake, int64_t retry_at_ms);

@@ -1,0 +1,74 @@
+/*
+ * From a reply to the fate of each event, and of the stream. docs/delivery.md has the rules.
+ *
+ * A refused request becomes a split: its events return to the window in two parts, which go one
+ * request at a time and are halved again if refused. Whether a lone refusal is the event's fault
+ * or the destination's is known only once something else is accepted, so such an event waits in
+ * ITEM_REFUSED until that happens or its split is over.
+ */
+#pragma once
+
+#include "core/verdict.h"
+#include "core/window.h"
+
+/* With this many lone refusals and nothing accepted, it is the destination that is wrong. */
+enum {
+    SPLIT_MAX_REFUSALS = 8
+};
+
+struct split {
+    struct split *next;
+    uint64_t refusal; /* as in struct item */
+    uint64_t epoch;   /* the breaker's, when the refused request started */
+    bool in_flight;
+    bool lone; /* as in struct failure */
+    int refusals;
+    struct error reason;
+};
+
+struct request {
+    struct request *next;
+    uint64_t number; /* from 1, in the order of sending */
+    uint64_t epoch;
+    struct split *split;
+    bool lone; /* as in struct failure */
+    int64_t sent_ms;
+    int64_t bytes;
+    size_t count;
+    struct item *items[];
+};
+
+/* Counts of events, which only grow. */
+struct tally {
+    uint64_t delivered, failed;
+    uint64_t dead[DEAD_REASONS];
+};
+
+struct outcomes {
+    const struct policy *policy;
+    struct window *window;
+    struct breaker *breaker;
+    struct tally *tally;
+    uint64_t seed;
+
+    uint64_t sent;     /* the latest request's number */
+    uint64_t accepted; /* the highest of a request in which something was accepted */
+    uint64_t parts;
+    struct split *splits;
+};
+
+void outcome_apply(struct outcomes *outcomes, const struct request *request,
+                   const struct verdict *verdict, int64_t now_ms);
+
+/* Ends the splits that have nothing left to send. */
+void outcome_end_splits(struct outcomes *outcomes, int64_t now_ms);
+
+/* Makes failed attempts of the refusals that no split is looking into any more. */
+void outcome_end_refusals(struct outcomes *outcomes, int64_t now_ms);
+
+void outcome_bury(struct outcomes *outcomes, struct item *item, enum dead_reason reason,
+                  const char *error, int64_t now_ms);
+
+bool outcome_is_last_attempt(const struct policy *policy, const struct item *item);
+
+void outcome_free(struct outcomes *outcomes);

@@ -1,0 +1,112 @@
+/*
+ * One stream's decisions, with no I/O. It is told the time and what happened, and answers what to
+ * do next: claim events, send a request, record outcomes, or wait. After telling it anything, call
+ * pump_next until it says to wait.
+ *
+ * Claims, requests and settlements overlap: the next lease is read while the last is on the wire.
+ */
+#pragma once
+
+#include "core/batch.h"
+#include "core/claim.h"
+#include "core/outcome.h"
+
+struct pump;
+
+struct pump_setup {
+    struct policy policy;
+    struct shape shape;
+    int64_t poll_interval_ms;
+    int64_t max_passes; /* 0: no limit */
+    uint64_t seed;
+    struct tally *tally; /* added to; must outlive the pump */
+    int64_t *last_lease; /* the relay's counter, shared by its pumps; likewise */
+};
+
+struct pump *pump_new(const struct pump_setup *setup);
+void pump_free(struct pump *pump);
+
+/* What the relay can do at present. */
+struct pump_means {
+    bool claim;  /* the database knows this relay, and of every lease that it has lost track of */
+    bool send;   /* its leases cannot have run out */
+    bool settle; /* the database can be reached */
+};
+
+struct pump_step {
+    enum {
+        PUMP_WAIT,
+        PUMP_CLAIM,
+        PUMP_SEND,
+        PUMP_SETTLE
+    } action;
+    union {
+        int64_t wake_ms;                     /* or NEVER */
+        struct claim claim;                  /* then pump_claimed, or pump_claim_failed */
+        struct request *request;             /* then pump_replied */
+        const struct settlement *settlement; /* then pump_settled */
+    };
+};
+
+struct pump_step pump_next(struct pump *pump, struct pump_means means, int64_t now_ms);
+
+/*
+ * If a claim got any events, the lease is returned. Put each event's record in its `records` and
+ * call pump_add or pump_add_dead, by rising position, then pump_loaded; or else pump_lost.
+ */
+struct lease *pump_claimed(struct pump *pump, const struct claim_result *result, int64_t now_ms);
+void pump_add(struct pump *pump, struct lease *lease, const struct item *item, int64_t now_ms);
+void pump_add_dead(struct pump *pump, struct lease *lease, int64_t seq, enum dead_reason reason,
+                   const char *error, int64_t now_ms);
+void pump_loaded(struct pump *pump, struct lease *lease, int64_t now_ms);
+
+/* After either, the database may hold a lease that pump_list_leases no longer names. */
+void pump_claim_failed(struct pump *pump, int64_t now_ms);
+void pump_lost(struct pump *pump, struct lease *lease, int64_t now_ms);
+
+/* The request is freed. */
+void pump_replied(struct pump *pump, struct request *request, const struct verdict *verdict,
+                  int64_t now_ms);
+
+/* If it was not `recorded`, it is offered again. */
+void pump_settled(struct pump *pump, bool recorded, int64_t now_ms);
+
+/* A stream's state, as the poll finds it. Nothing is claimed before the first. */
+struct survey {
+    bool stopped; /* paused or disabled */
+    struct health health;
+    int64_t due_ms; /* how long until a waiting delivery is due, or NEVER */
+    bool has_waiting;
+};
+
+void pump_surveyed(struct pump *pump, const struct survey *survey, int64_t now_ms);
+
+/* A look at the queue, from pump_cursor or from zero, found `first` there; 0 for nothing. */
+void pump_peeked(struct pump *pump, int64_t first, const struct snapshot *snapshot);
+int64_t pump_cursor(const struct pump *pump);
+
+/* An event was probably inserted: claim without looking first. */
+void pump_nudge(struct pump *pump);
+
+/* The database may be another one now, or an earlier state of the same: look from zero. */
+void pump_rescan(struct pump *pump);
+
+/* The relay's leases ran out. What has not been sent is no longer its to send. */
+void pump_fence(struct pump *pump, int64_t now_ms);
+
+/* Finishes what is in flight and hands back the rest. If `replaced`, it leaves the breaker be. */
+void pump_stop(struct pump *pump, bool replaced);
+
+/* Stops, and hands back what is in flight too. Its requests are freed, and no reply may follow. */
+void pump_abandon(struct pump *pump, int64_t now_ms);
+
+void pump_list_leases(const struct pump *pump, struct numbers *numbers);
+
+struct pump_status {
+    bool idle;     /* it holds nothing */
+    bool finished; /* ... and never will again: it was stopped or has made its passes */
+    int64_t passes;
+    const struct breaker *breaker;
+};
+
+struct pump_status pump_status(const struct pump *pump);

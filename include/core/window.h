@@ -1,0 +1,110 @@
+/*
+ * The events that a relay holds for one stream: its leases, in the order they were claimed, each
+ * with its events, oldest first. Requests are cut from the window without regard to leases, so a
+ * lease is a unit of bookkeeping and never of waiting.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "core/keyset.h"
+#include "core/settlement.h"
+
+enum item_state {
+    ITEM_READY,    /* may be sent */
+    ITEM_SENT,     /* in a request */
+    ITEM_REFUSED,  /* refused alone: dead if another is accepted, else a failed attempt */
+    ITEM_RETURNED, /* pending again, which the database has yet to hear */
+    ITEM_DEAD,     /* likewise */
+    ITEM_DONE,
+};
+
+/* What the database remembers of an event that is not fresh. */
+struct history {
+    int32_t attempts;
+    int32_t cap;   /* see struct setback */
+    bool early;    /* its backoff is still running, so this is a probe that costs no attempt */
+    bool outlived; /* another event was accepted since this one was first refused */
+};
+
+struct item {
+    struct lease *lease;
+    int64_t seq;
+    uint64_t key;     /* of its aggregate; 0 if it has none, or the stream is unordered */
+    int64_t since_us; /* when it became due, on the relay's clock */
+    size_t offset;    /* of its record in the lease's `records`, followed there by its id */
+    uint32_t size, id_size;
+    struct history history;
+    enum item_state state;
+
+    /* The rest is for core/outcome.h. */
+    struct split *split;
+    uint64_t part;     /* only events of one part go in one request */
+    uint64_t refusal;  /* a request after this one, if accepted, shows that it is at fault */
+    char *complaint;   /* why it was refused */
+    bool too_large;    /* ... with a 413 */
+    bool pinned;       /* see FATE_PIN */
+    bool in_recording; /* its outcome is in the settlement under way */
+};
+
+struct lease {
+    struct lease *next;
+    int64_t number;
+    int64_t expected; /* events claimed; deleted ones never arrive */
+    bool loaded;
+    bool unwanted; /* hand it back as soon as it is loaded */
+    bool probe;
+    bool retried; /* the database has a history for some of it */
+
+    struct numbers history; /* as in struct claim_result */
+    struct buf records;
+    struct item *items;
+    size_t count;
+    size_t first_live; /* those before it are ITEM_DONE */
+    size_t undecided;  /* ready, sent or refused */
+    struct ledger ledger;
+    int64_t unrecorded_ms; /* since when it has something to record, or NEVER */
+};
+
+/* A zeroed one is empty. */
+struct window {
+    struct lease *first, *last;
+    size_t held; /* events in all leases */
+    int64_t ready, ready_bytes;
+    int64_t refused;
+    int64_t unrecorded_setbacks;
+    struct keyset keys; /* scratch */
+};
+
+/* Every event that is not done, up to the first lease that is still on its way. */
+#define WINDOW_EACH(window, item) \
+    for (struct item *item = window_first(window); (item); (item) = window_after(item))
+
+struct item *window_first(const struct window *window);
+struct item *window_after(struct item *item);
+
+struct lease *window_open(struct window *window, int64_t number);
+void window_close(struct window *window, struct lease *lease);
+void window_free(struct window *window);
+
+/* Adds a ready event to a lease, which must have been told how many are `expected`. */
+struct item *window_add(struct window *window, struct lease *lease, const struct item *item);
+
+/* The only ways in which an item's state changes. */
+void window_move(struct window *window, struct item *item, enum item_state state, int64_t now_ms);
+void window_deliver(struct window *window, struct item *item, int64_t now_ms);
+void window_set_back(struct window *window, struct item *item, const struct setback *setback,
+                     int64_t now_ms);
+
+static inline void window_hand_back(struct window *window, struct item *item, int64_t now_ms)
+{
+    window_set_back(window, item, &(struct setback){.fate = FATE_BACK}, now_ms);
+}
+
+/* Hands back the ready events that follow a returned or refused one of their aggregate. */
+void window_sweep(struct window *window, int64_t now_ms);
+
+/* Moves a lease's outcomes to `out`. Once the database has them, call window_recorded. */
+void window_take_ledger(struct lease *lease, struct settled_lease *out);
+void window_recorded(struct window *window, const struct settled_lease *settled);
+
+struct lease *window_find(const struct window *window, int64_t number);

@@ -1,0 +1,100 @@
+#include "core/breaker.h"
+
+#include "core/backoff.h"
+
+void breaker_succeed(struct breaker *breaker)
+{
+    breaker->throttles = 0;
+    if (breaker->failures == 0 && !breaker->has_error)
+        return;
+    if (breaker->failures > 0)
+        breaker->hold_until_ms = 0;
+    breaker->failures = 0;
+    breaker->open = breaker->has_error = false;
+    breaker->news = (struct breaker_report){.recovered = true};
+    breaker->unreported = true;
+}
+
+/* True unless the request was already in flight at the last failure. */
+static bool note_failure(struct breaker *breaker, const struct policy *policy,
+                         const struct failure *failure, int64_t now_ms)
+{
+    int64_t asked_ms = lesser(failure->retry_after_ms, policy->retry_max_ms);
+    breaker->asked_until_ms = greater(breaker->asked_until_ms, now_ms + asked_ms);
+    error_set(&breaker->news.error, "%s", failure->reason);
+    breaker->has_error = breaker->unreported = true;
+    if (failure->epoch != breaker->epoch)
+        return false;
+    breaker->epoch++;
+    return true;
+}
+
+static int64_t stream_backoff_ms(const struct policy *policy, int64_t failures, double jitter)
+{
+    return backoff_ms(policy->retry_base_ms, lesser(policy->retry_max_ms, policy->cooldown_ms),
+                      failures, jitter);
+}
+
+void breaker_fail(struct breaker *breaker, const struct policy *policy,
+                  const struct failure *failure, int64_t now_ms)
+{
+    if (!note_failure(breaker, policy, failure, now_ms))
+        return;
+    breaker->failures++;
+    breaker->news.added++;
+
+    int64_t wait_ms = 0;
+    if (breaker->open || breaker->failures >= policy->failure_threshold) {
+        breaker->open = true;
+        wait_ms = policy->cooldown_ms;
+    } else if (failure->retry_after_ms == 0 && !(failure->lone && breaker->failures == 1)) {
+        wait_ms = stream_backoff_ms(policy, breaker->failures, failure->jitter);
+    }
+    breaker->hold_until_ms = greater(breaker->hold_until_ms, now_ms + wait_ms);
+}
+
+void breaker_throttle(struct breaker *breaker, const struct policy *policy,
+                      const struct failure *failure, int64_t now_ms)
+{
+    if (!note_failure(breaker, policy, failure, now_ms) || failure->retry_after_ms > 0)
+        return;
+    int64_t wait_ms = stream_backoff_ms(policy, ++breaker->throttles, failure->jitter);
+    breaker->asked_until_ms = greater(breaker->asked_until_ms, now_ms + wait_ms);
+}
+
+int64_t breaker_hold_ms(const struct breaker *breaker)
+{
+    return greater(breaker->hold_until_ms, breaker->asked_until_ms);
+}
+
+void breaker_take_report(struct breaker *breaker, int64_t now_ms, struct breaker_report *report)
+{
+    *report = breaker->news;
+    report->failures = breaker->failures;
+    report->open = breaker->open;
+    report->hold_ms = greater(breaker_hold_ms(breaker) - now_ms, 0);
+    breaker->news = (struct breaker_report){0};
+    breaker->unreported = false;
+    breaker->reporting = true;
+}
+
+void breaker_reported(struct breaker *breaker, int64_t now_ms)
+{
+    breaker->reporting = false;
+    breaker->reported_ms = now_ms;
+}
+
+void breaker_adopt(struct breaker *breaker, const struct health *health, int64_t now_ms)
+{
+    if (breaker->unreported || breaker->reporting || health->asked_ms <= breaker->reported_ms)
+        return;
+    /* Another relay saw a failure; what this one has in flight is part of it. */
+    if (health->failures > breaker->failures)
+        breaker->epoch++;
+    breaker->failures = health->failures;
+    breaker->open = health->open;
+    breaker->has_error = health->has_error;
+    breaker->hold_until_ms = health->hold_ms > 0 ? now_ms + health->hold_ms : 0;
+    if (health->hold_ms == 0)
+        breaker->asked_until_ms = 0; /* it is over, or `resume` has lifted it */
+}

@@ -1,0 +1,116 @@
+#include "core/intake.h"
+
+#include "core/backoff.h"
+
+/* The stream's lock is held for about as long as a claim takes. */
+enum {
+    LOCKED_RETRY_MS = 2,
+    UNKNOWN_RELAY_RETRY_MS = 100
+};
+
+void intake_restart(struct intake *intake)
+{
+    horizon_free(&intake->horizon);
+    intake->horizon.rewound = true;
+    intake->fresh = true;
+    intake->due_ms = NEVER;
+    intake->due_cursor = DUE_CURSOR_START;
+    intake->not_before_ms = 0;
+}
+
+void intake_free(struct intake *intake)
+{
+    horizon_free(&intake->horizon);
+}
+
+void intake_expect(struct intake *intake, int64_t due_ms)
+{
+    intake->due_ms = lesser(intake->due_ms, due_ms);
+    intake->has_waiting |= due_ms != NEVER;
+}
+
+int64_t intake_next_ms(const struct intake *intake, bool probing)
+{
+    if (intake->claiming || intake->elsewhere)
+        return NEVER;
+    bool at_once = intake->fresh || (probing && intake->has_waiting);
+    return greater(at_once ? 0 : intake->due_ms, intake->not_before_ms);
+}
+
+void intake_begin(struct intake *intake, bool ordered, int64_t now_ms, struct claim *claim)
+{
+    /* In an ordered stream fresh events would only be parked behind the due ones. */
+    bool yield = intake->fresh && intake->fresh_turn && !ordered;
+    claim->due = intake->due_ms <= now_ms && !yield;
+    claim->due_from = intake->due_cursor;
+    claim->horizon = &intake->horizon;
+    horizon_begin(&intake->horizon);
+
+    /* Cleared now, so that news which comes during the claim is kept. */
+    if (claim->due)
+        intake->due_ms = NEVER;
+    else
+        intake->fresh = false;
+    intake->claiming = true;
+    intake->claiming_due = claim->due;
+}
+
+void intake_failed(struct intake *intake, int64_t retry_at_ms)
+{
+    intake->claiming = false;
+    intake->not_before_ms = retry_at_ms;
+    if (intake->claiming_due)
+        intake->due_ms = 0;
+    else
+        intake->fresh = true;
+}
+
+static void granted(struct intake *intake, const struct claim_result *result, int64_t now_ms)
+{
+    if (result->scanned) {
+        horizon_scanned(&intake->horizon, &result->scan);
+        intake->fresh |= intake->horizon.rewound || intake->horizon.cursor == 0;
+    }
+    intake->backlog = result->more;
+    intake->fresh_turn = intake->claiming_due;
+
+    if (result->health.open) {
+        /* A probe says little of what else there is, unless there was nothing. */
+        intake->fresh = intake->has_waiting = result->count > 0 || result->more;
+        intake->due_ms = result->count > 0 ? 0 : NEVER;
+        intake->due_cursor = DUE_CURSOR_START;
+    } else if (!intake->claiming_due) {
+        intake->fresh |= result->more;
+    } else if (result->more) {
+        intake->due_ms = 0;
+        intake->due_cursor = result->due_next;
+    } else {
+        intake->due_cursor = DUE_CURSOR_START;
+        if (result->next_due_ms != NEVER)
+            intake_expect(intake, now_ms + result->next_due_ms);
+    }
+}
+
+void intake_answered(struct intake *intake, const struct claim_result *result, int64_t now_ms)
+{
+    switch (result->answer) {
+    case CLAIM_GRANTED:
+        intake->claiming = false;
+        intake->not_before_ms = now_ms + result->wait_ms;
+        granted(intake, result, now_ms);
+        break;
+    case CLAIM_LOCKED:
+        intake_failed(intake, now_ms + LOCKED_RETRY_MS);
+        break;
+    case CLAIM_HELD:
+        intake_failed(intake, now_ms + greater(result->wait_ms, 1));
+        break;
+    case CLAIM_ELSEWHERE:
+        intake_failed(intake, now_ms);
+        intake->elsewhere = true;
+        break;
+    case CLAIM_UNKNOWN_RELAY:
+        intake_failed(intake, now_ms + UNKNOWN_RELAY_RETRY_MS);
+        break;
+    }
+}

@@ -1,0 +1,257 @@
+#include "core/outcome.h"
+
+#include <stdlib.h>
+
+#include "base/mem.h"
+#include "core/backoff.h"
+
+/* One reply, while it is applied. */
+struct reading {
+    struct outcomes *outcomes;
+    const struct request *request;
+    const struct verdict *verdict;
+    int64_t now_ms;
+    double jitter; /* one for all its events, so that they come due together */
+    struct split *split;
+    size_t kinds[VERDICT_UNREAD + 1];
+};
+
+bool outcome_is_last_attempt(const struct policy *policy, const struct item *item)
+{
+    return policy->max_attempts > 0 && item->history.attempts + 1 >= policy->max_attempts;
+}
+
+void outcome_bury(struct outcomes *outcomes, struct item *item, enum dead_reason reason,
+                  const char *error, int64_t now_ms)
+{
+    outcomes->tally->dead[reason]++;
+    struct setback dead = {
+        .fate = FATE_DEAD, .reason = reason, .spent = reason == DEAD_MAX_ATTEMPTS, .error = error};
+    window_set_back(outcomes->window, item, &dead, now_ms);
+}
+
+/* `retry` comes with its cap, error and whether it was a refusal. */
+static void fail_attempt(struct outcomes *outcomes, struct item *item, struct setback retry,
+                         double jitter, int64_t now_ms)
+{
+    const struct policy *policy = outcomes->policy;
+    retry.fate = FATE_RETRY;
+    retry.spent = !item->history.early;
+    if (retry.spent) {
+        outcomes->tally->failed++;
+        if (outcome_is_last_attempt(policy, item)) {
+            outcome_bury(outcomes, item, DEAD_MAX_ATTEMPTS, retry.error, now_ms);
+            return;
+        }
+        retry.delay_ms = backoff_ms(policy->retry_base_ms, policy->retry_max_ms,
+                                    item->history.attempts + 1, jitter);
+    }
+    window_set_back(outcomes->window, item, &retry, now_ms);
+}
+
+static void reject(struct outcomes *outcomes, struct item *item, int64_t now_ms)
+{
+    outcome_bury(outcomes, item, item->too_large ? DEAD_TOO_LARGE : DEAD_REJECTED, item->complaint,
+                 now_ms);
+}
+
+static void refuse_alone(struct reading *reading, struct item *item, enum verdict_kind kind,
+                         const char *reason)
+{
+    struct outcomes *outcomes = reading->outcomes;
+    item->complaint = mem_strdup(reason);
+    item->too_large = kind == VERDICT_TOO_LARGE;
+    item->refusal = item->split ? item->split->refusal : 0;
+    if (item->split) {
+        item->split->refusals++;
+        error_set(&item->split->reason, "%s", reason);
+    }
+
+    if (item->history.outlived || (item->split && outcomes->accepted > item->refusal))
+        reject(outcomes, item, reading->now_ms);
+    else
+        window_move(outcomes->window, item, ITEM_REFUSED, reading->now_ms);
+}
+
+/* Returns an event to the window, to go again with the others of that part. */
+static void send_again(struct reading *reading, struct item *item, uint64_t part)
+{
+    struct outcomes *outcomes = reading->outcomes;
+    if (!reading->split) {
+        struct split *split = reading->split = mem_alloc(1, sizeof *split);
+        /* What was in flight meanwhile proves nothing: the destination may have broken since. */
+        split->refusal =
+            reading->kinds[VERDICT_ACCEPTED] ? reading->request->number - 1 : outcomes->sent;
+        split->epoch = reading->request->epoch;
+        split->lone = reading->request->lone;
+        split->next = outcomes->splits;
+        outcomes->splits = split;
+    }
+    item->split = reading->split;
+    item->part = outcomes->parts + part;
+    window_move(outcomes->window, item, ITEM_READY, reading->now_ms);
+}
+
+static void apply_to_item(struct reading *reading, size_t index)
+{
+    const struct verdict *verdict = reading->verdict;
+    struct item *item = reading->request->items[index];
+    size_t count = reading->request->count;
+    enum verdict_kind kind = verdict->items ? verdict->items[index].kind : verdict->kind;
+    const char *reason = verdict->items && verdict->items[index].reason
+                             ? verdict->items[index].reason
+                             : verdict->reason.text;
+    struct setback retry = {.cap = greater((int64_t)count / 2, 1), .error = reason};
+
+    switch (kind) {
+    case VERDICT_ACCEPTED:
+        reading->outcomes->tally->delivered++;
+        window_deliver(reading->outcomes->window, item, reading->now_ms);
+        break;
+    case VERDICT_REFUSED:
+    case VERDICT_TOO_LARGE:
+        if (count == 1 || verdict->items)
+            refuse_alone(reading, item, kind, reason);
+        else
+            send_again(reading, item, index < count / 2 ? 1 : 2);
+        break;
+    case VERDICT_SUSPECT:
+        if (count == 1)
+            refuse_alone(reading, item, kind, reason);
+        else
+            send_again(reading, item, 2 + index);
+        break;
+    case VERDICT_UNREAD:
+        if (reading->kinds[VERDICT_UNREAD] < count)
+            send_again(reading, item, 1);
+        else
+            fail_attempt(reading->outcomes, item, retry, reading->jitter, reading->now_ms);
+        break;
+    case VERDICT_THROTTLED:
+        /* Some servers answer 429 to a batch that is too large, but a first one just means wait. */
+        if (item->history.attempts == 0)
+            retry.cap = 0;
+        fail_attempt(reading->outcomes, item, retry, reading->jitter, reading->now_ms);
+        break;
+    case VERDICT_FAILED:
+        fail_attempt(reading->outcomes, item, retry, reading->jitter, reading->now_ms);
+        break;
+    }
+}
+
+static void note_acceptance(struct outcomes *outcomes, uint64_t request, int64_t now_ms)
+{
+    breaker_succeed(outcomes->breaker);
+    if (request > outcomes->accepted)
+        outcomes->accepted = request;
+    if (outcomes->window->refused == 0)
+        return;
+    WINDOW_EACH (outcomes->window, item) {
+        if (item->state == ITEM_REFUSED && item->refusal < request)
+            reject(outcomes, item, now_ms);
+    }
+}
+
+static void apply_to_stream(const struct reading *reading)
+{
+    struct outcomes *outcomes = reading->outcomes;
+    const struct request *request = reading->request;
+    struct failure failure = {
+        .epoch = request->epoch,
+        .lone = request->lone,
+        .retry_after_ms = reading->verdict->retry_after_ms,
+        .reason = reading->verdict->reason.text,
+        .jitter = reading->jitter,
+    };
+    bool accepted = reading->kinds[VERDICT_ACCEPTED] > 0;
+    if (accepted)
+        note_acceptance(outcomes, request->number, reading->now_ms);
+
+    if (reading->kinds[VERDICT_THROTTLED])
+        breaker_throttle(outcomes->breaker, outcomes->policy, &failure, reading->now_ms);
+    else if (!accepted && (!reading->split || reading->kinds[VERDICT_FAILED]))
+        breaker_fail(outcomes->breaker, outcomes->policy, &failure, reading->now_ms);
+}
+
+void outcome_apply(struct outcomes *outcomes, const struct request *request,
+                   const struct verdict *verdict, int64_t now_ms)
+{
+    struct reading reading = {
+        outcomes, request, verdict, now_ms, backoff_jitter(&outcomes->seed), request->split, {0}};
+    for (size_t i = 0; i < request->count; i++)
+        reading.kinds[verdict->items ? verdict->items[i].kind : verdict->kind]++;
+    if (request->split)
+        request->split->in_flight = false;
+
+    for (size_t i = 0; i < request->count; i++)
+        apply_to_item(&reading, i);
+    outcomes->parts += 2 + request->count;
+    apply_to_stream(&reading);
+
+    /* What waits behind a refused event of its aggregate could keep its split open for ever. */
+    if (outcomes->policy->ordered && reading.kinds[VERDICT_ACCEPTED] < request->count)
+        window_sweep(outcomes->window, now_ms);
+    outcome_end_splits(outcomes, now_ms);
+}
+
+/* Whether the split has anything left to send, once it has given up if it should. */
+static bool goes_on(struct outcomes *outcomes, const struct split *split, int64_t now_ms)
+{
+    bool hopeless = split->refusals >= SPLIT_MAX_REFUSALS && outcomes->accepted <= split->refusal;
+    if (split->in_flight)
+        return true;
+    WINDOW_EACH (outcomes->window, item) {
+        if (item->split != split || item->state != ITEM_READY)
+            continue;
+        if (!hopeless)
+            return true;
+        window_hand_back(outcomes->window, item, now_ms);
+    }
+    return false;
+}
+
+void outcome_end_splits(struct outcomes *outcomes, int64_t now_ms)
+{
+    for (struct split **link = &outcomes->splits; *link;) {
+        struct split *split = *link;
+        if (goes_on(outcomes, split, now_ms)) {
+            link = &split->next;
+            continue;
+        }
+        WINDOW_EACH (outcomes->window, item) {
+            if (item->split == split) {
+                item->split = NULL;
+                item->lease->unrecorded_ms = lesser(item->lease->unrecorded_ms, now_ms);
+            }
+        }
+        if (split->refusals > 0 && outcomes->accepted <= split->refusal) {
+            struct failure failure = {split->epoch, split->lone, 0, split->reason.text,
+                                      backoff_jitter(&outcomes->seed)};
+            breaker_fail(outcomes->breaker, outcomes->policy, &failure, now_ms);
+        }
+        *link = split->next;
+        free(split);
+    }
+}
+
+void outcome_end_refusals(struct outcomes *outcomes, int64_t now_ms)
+{
+    if (outcomes->window->refused == 0)
+        return;
+    double jitter = backoff_jitter(&outcomes->seed);
+    WINDOW_EACH (outcomes->window, item) {
+        if (item->state == ITEM_REFUSED && !item->split) {
+            struct setback retry = {.refused = true, .cap = 1, .error = item->complaint};
+            fail_attempt(outcomes, item, retry, jitter, now_ms);
+        }
+    }
+}
+
+void outcome_free(struct outcomes *outcomes)
+{
+    while (outcomes->splits) {
+        struct split *split = outcomes->splits;
+        outcomes->splits = split->next;
+        free(split);
+    }
+}

@@ -1,0 +1,302 @@
+/* What a pump is told. pump_next.c has what it decides. */
+#include "core/pump_state.h"
+
+#include <stdlib.h>
+
+#include "base/mem.h"
+#include "core/backoff.h"
+
+enum {
+    /* Beyond this, a larger claim saves the database next to nothing. */
+    MAX_APPETITE = 1000,
+    CLAIM_RETRY_MS = 500,
+    SETTLE_RETRY_MS = 100,
+};
+
+int64_t pump_first_appetite(const struct pump *pump)
+{
+    int64_t slots = pump->setup.policy.max_in_flight;
+    return pump->setup.shape.single ? greater(2 * slots, 16) : pump->setup.policy.max_records;
+}
+
+struct pump *pump_new(const struct pump_setup *setup)
+{
+    struct pump *pump = mem_alloc(1, sizeof *pump);
+    pump->setup = *setup;
+    const struct policy *policy = &pump->setup.policy;
+
+    int64_t max_records = setup->shape.single ? 1 : policy->max_records;
+    if (policy->rate_limit > 0) /* or one request alone could break the limit */
+        max_records = lesser(max_records, greater((int64_t)(policy->rate_limit / 4), 1));
+    pump->rules = (struct batch_rules){policy, setup->shape, max_records};
+    pump->scratch = mem_alloc((size_t)max_records, sizeof(struct item *));
+    pump->appetite = pump_first_appetite(pump);
+    pump->outcomes = (struct outcomes){.policy = policy,
+                                       .window = &pump->window,
+                                       .breaker = &pump->breaker,
+                                       .tally = setup->tally,
+                                       .seed = setup->seed};
+    intake_restart(&pump->intake);
+    return pump;
+}
+
+static void free_settlement(struct pump *pump)
+{
+    for (size_t i = 0; pump->settlement && i < pump->settlement->count; i++)
+        ledger_free(&pump->settlement->leases[i].ledger);
+    free(pump->settlement);
+    pump->settlement = NULL;
+}
+
+static void free_request(struct pump *pump, struct request *request)
+{
+    struct request **link = &pump->requests;
+    while (*link != request)
+        link = &(*link)->next;
+    *link = request->next;
+    pump->in_flight--;
+    free(request);
+}
+
+void pump_free(struct pump *pump)
+{
+    while (pump->requests)
+        free_request(pump, pump->requests);
+    free_settlement(pump);
+    outcome_free(&pump->outcomes);
+    window_free(&pump->window);
+    intake_free(&pump->intake);
+    free(pump->scratch);
+    free(pump);
+}
+
+static void hand_back_lease(struct pump *pump, struct lease *lease, int64_t now_ms)
+{
+    lease->unwanted = true;
+    for (size_t i = lease->first_live; lease->loaded && i < lease->count; i++) {
+        if (lease->items[i].state == ITEM_READY)
+            window_hand_back(&pump->window, &lease->items[i], now_ms);
+    }
+}
+
+void pump_hand_back_from(struct pump *pump, struct lease *from, int64_t now_ms)
+{
+    for (struct lease *lease = from; lease; lease = lease->next)
+        hand_back_lease(pump, lease, now_ms);
+}
+
+struct lease *pump_claimed(struct pump *pump, const struct claim_result *result, int64_t now_ms)
+{
+    struct lease *lease = pump->claimed;
+    pump->claimed = NULL;
+    intake_answered(&pump->intake, result, now_ms);
+    if (result->answer != CLAIM_LOCKED && result->answer != CLAIM_UNKNOWN_RELAY) {
+        pump->stopped |= result->paused;
+        breaker_adopt(&pump->breaker, &result->health, now_ms);
+    }
+    if (result->count == 0) {
+        window_close(&pump->window, lease);
+        return NULL;
+    }
+
+    lease->expected = result->count;
+    lease->probe = result->health.open;
+    lease->retried = result->history.count > 0;
+    for (size_t i = 0; i < result->history.count; i++)
+        numbers_add(&lease->history, result->history.items[i]);
+    pump->loading_leases++;
+    pump->loading += lease->expected;
+    return lease;
+}
+
+static int compare_seq(const void *seq, const void *history)
+{
+    int64_t a = *(const int64_t *)seq, b = *(const int64_t *)history;
+    return (a > b) - (a < b);
+}
+
+static struct history history_of(const struct lease *lease, int64_t seq)
+{
+    const int64_t *row = NULL;
+    if (lease->history.count > 0)
+        row = bsearch(&seq, lease->history.items, lease->history.count / HISTORY_WIDTH,
+                      HISTORY_WIDTH * sizeof *row, compare_seq);
+    if (!row)
+        return (struct history){0};
+    return (struct history){(int32_t)row[HISTORY_ATTEMPTS], (int32_t)row[HISTORY_CAP],
+                            row[HISTORY_EARLY], row[HISTORY_OUTLIVED]};
+}
+
+void pump_add(struct pump *pump, struct lease *lease, const struct item *item, int64_t now_ms)
+{
+    struct item *added = window_add(&pump->window, lease, item);
+    added->history = history_of(lease, item->seq);
+
+    int64_t bytes = item->size + pump->setup.shape.frame_bytes;
+    if (bytes > pump->setup.policy.max_bytes) {
+        struct error why;
+        error_set(&why, "a request with this event alone has %lld bytes; batch.max_bytes is %lld",
+                  (long long)bytes, (long long)pump->setup.policy.max_bytes);
+        outcome_bury(&pump->outcomes, added, DEAD_TOO_LARGE, why.text, now_ms);
+    }
+}
+
+void pump_add_dead(struct pump *pump, struct lease *lease, int64_t seq, enum dead_reason reason,
+                   const char *error, int64_t now_ms)
+{
+    struct item *added = window_add(&pump->window, lease, &(struct item){.seq = seq});
+    outcome_bury(&pump->outcomes, added, reason, error, now_ms);
+}
+
+static void end_loading(struct pump *pump, const struct lease *lease)
+{
+    pump->loading_leases--;
+    pump->loading -= lease->expected;
+}
+
+void pump_loaded(struct pump *pump, struct lease *lease, int64_t now_ms)
+{
+    bool starved = pump->intake.backlog && pump->window.ready <= (int64_t)lease->count &&
+                   pump->in_flight < pump->setup.policy.max_in_flight;
+    if (starved && pump->appetite < MAX_APPETITE)
+        pump->appetite = lesser(2 * pump->appetite, MAX_APPETITE);
+
+    end_loading(pump, lease);
+    lease->loaded = true;
+    if (lease->count == 0)
+        lease->unrecorded_ms = now_ms;
+    if (lease->unwanted)
+        hand_back_lease(pump, lease, now_ms);
+}
+
+void pump_claim_failed(struct pump *pump, int64_t now_ms)
+{
+    window_close(&pump->window, pump->claimed);
+    pump->claimed = NULL;
+    intake_failed(&pump->intake, now_ms + CLAIM_RETRY_MS);
+}
+
+void pump_lost(struct pump *pump, struct lease *lease, int64_t now_ms)
+{
+    /* Nobody knows which aggregates it had, so nothing after it may go. */
+    if (pump->setup.policy.ordered)
+        pump_hand_back_from(pump, lease->next, now_ms);
+    end_loading(pump, lease);
+    window_close(&pump->window, lease);
+    pump->intake.not_before_ms = now_ms + CLAIM_RETRY_MS;
+    intake_expect(&pump->intake, now_ms);
+}
+
+void pump_replied(struct pump *pump, struct request *request, const struct verdict *verdict,
+                  int64_t now_ms)
+{
+    pump->progress_ms = now_ms;
+    pump->slow = now_ms - request->sent_ms > PUMP_STALL_MS / 2;
+    if (pump->slow)
+        pump->appetite = pump_first_appetite(pump);
+    outcome_apply(&pump->outcomes, request, verdict, now_ms);
+    free_request(pump, request);
+}
+
+/* What went back to the database is this pump's to claim again, without waiting for a survey. */
+static void expect_return(struct pump *pump, const struct settled_lease *settled, int64_t now_ms)
+{
+    /* In an ordered stream, whatever was parked behind it has woken. */
+    if (pump->setup.policy.ordered && window_find(&pump->window, settled->number)->retried)
+        intake_expect(&pump->intake, now_ms);
+    for (size_t i = 0; i < settled->ledger.group_count; i++) {
+        const struct setback *setback = &settled->ledger.groups[i].setback;
+        if (setback->fate == FATE_BACK || setback->fate == FATE_RETRY)
+            intake_expect(&pump->intake, now_ms + setback->delay_ms);
+    }
+}
+
+void pump_settled(struct pump *pump, bool recorded, int64_t now_ms)
+{
+    pump->settling = false;
+    if (!recorded) {
+        pump->settle_at_ms = now_ms + SETTLE_RETRY_MS;
+        return;
+    }
+    if (pump->settlement->has_report)
+        breaker_reported(&pump->breaker, now_ms);
+    for (size_t i = 0; i < pump->settlement->count; i++) {
+        expect_return(pump, &pump->settlement->leases[i], now_ms);
+        window_recorded(&pump->window, &pump->settlement->leases[i]);
+    }
+    free_settlement(pump);
+}
+
+void pump_surveyed(struct pump *pump, const struct survey *survey, int64_t now_ms)
+{
+    if (!pump->surveyed)
+        pump->pass_ms = now_ms;
+    pump->surveyed = true;
+    pump->stopped = survey->stopped;
+    breaker_adopt(&pump->breaker, &survey->health, now_ms);
+
+    pump->intake.elsewhere = false;
+    pump->intake.has_waiting |= survey->has_waiting;
+    if (survey->due_ms != NEVER)
+        intake_expect(&pump->intake, now_ms + survey->due_ms);
+}
+
+void pump_peeked(struct pump *pump, int64_t first, const struct snapshot *snapshot)
+{
+    if (first > 0)
+        horizon_rewind(&pump->intake.horizon, first);
+    pump->intake.fresh |= first > 0 || horizon_has_news(&pump->intake.horizon, snapshot);
+}
+
+int64_t pump_cursor(const struct pump *pump)
+{
+    return pump->intake.horizon.cursor;
+}
+
+void pump_nudge(struct pump *pump)
+{
+    pump->intake.fresh = true;
+}
+
+void pump_rescan(struct pump *pump)
+{
+    intake_restart(&pump->intake);
+}
+
+void pump_fence(struct pump *pump, int64_t now_ms)
+{
+    pump_hand_back_from(pump, pump->window.first, now_ms);
+}
+
+void pump_stop(struct pump *pump, bool replaced)
+{
+    pump->stopping = true;
+    pump->replaced |= replaced;
+}
+
+void pump_abandon(struct pump *pump, int64_t now_ms)
+{
+    pump->stopping = true;
+    while (pump->requests) {
+        struct request *request = pump->requests;
+        if (request->split)
+            request->split->in_flight = false;
+        for (size_t i = 0; i < request->count; i++)
+            window_hand_back(&pump->window, request->items[i], now_ms);
+        free_request(pump, request);
+    }
+}
+
+void pump_list_leases(const struct pump *pump, struct numbers *numbers)
+{
+    for (const struct lease *lease = pump->window.first; lease; lease = lease->next)
+        numbers_add(numbers, lease->number);
+}
+
+struct pump_status pump_status(const struct pump *pump)
+{
+    bool idle = !pump->window.first;
+    bool spent = pump->setup.max_passes > 0 && pump->passes >= pump->setup.max_passes;
+    return (struct pump_status){idle, idle && (pump->stopping || spent), pump->passes,
+                                &pump->breaker};
+}

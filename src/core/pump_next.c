@@ -1,0 +1,306 @@
+/* What a pump decides. pump.c has what it is told. */
+#include "core/pump_state.h"
+
+#include <stdlib.h>
+
+#include "base/mem.h"
+#include "core/backoff.h"
+
+enum {
+    /* Outcomes wait this long for the rest of their lease, so that it is written once. */
+    LINGER_MS = 50,
+    /* A window full of events that wait behind their aggregates is cleared after this long. */
+    CLOG_MS = 250,
+    MIN_CLAIM_BYTES = 1024 * 1024,
+    /* How far sending may run ahead of a rate limit. Only a split's resends come near it. */
+    RATE_CREDIT_MS = 500,
+};
+
+/* Whether `moment_ms` has come. If not, the pump wakes for it. */
+static bool has_come(struct pump *pump, int64_t moment_ms, int64_t now_ms)
+{
+    if (moment_ms > now_ms)
+        pump->wake_ms = lesser(pump->wake_ms, moment_ms);
+    return moment_ms <= now_ms;
+}
+
+static bool has_free_slot(const struct pump *pump)
+{
+    return pump->in_flight < pump->setup.policy.max_in_flight;
+}
+
+static int64_t passes_left(const struct pump *pump)
+{
+    return pump->setup.max_passes > 0 ? pump->setup.max_passes - pump->passes : INT32_MAX;
+}
+
+static bool is_halted(struct pump *pump, int64_t now_ms)
+{
+    return pump->stopping || pump->stopped ||
+           !has_come(pump, breaker_hold_ms(&pump->breaker), now_ms);
+}
+
+static int64_t claim_bytes(const struct pump *pump)
+{
+    return greater(pump->setup.policy.max_bytes, MIN_CLAIM_BYTES);
+}
+
+/* An ordered stream looks further ahead, to fill its batches with aggregates that are free. */
+static bool is_window_full(const struct pump *pump)
+{
+    int64_t claims = pump->setup.policy.ordered ? 3 : 2;
+    return pump->window.ready + pump->loading >= claims * pump->appetite ||
+           pump->window.ready_bytes + pump->loading_leases * claim_bytes(pump) >=
+               claims * claim_bytes(pump);
+}
+
+/* Letting go */
+
+/* Hands back what may not be sent now, so that it can be shed, or go to another relay. */
+static void let_go(struct pump *pump, int64_t now_ms)
+{
+    if (pump->window.ready == 0)
+        return;
+    bool stalled =
+        !has_free_slot(pump) && has_come(pump, pump->progress_ms + PUMP_STALL_MS, now_ms);
+    bool halted = is_halted(pump, now_ms);
+    bool only_splits = stalled || passes_left(pump) <= 0;
+    if (!halted && !only_splits && !pump->breaker.open)
+        return;
+
+    WINDOW_EACH (&pump->window, item) {
+        bool stays = pump->breaker.open ? item->lease->probe : item->split != NULL;
+        if (item->state == ITEM_READY && (halted || !stays))
+            window_hand_back(&pump->window, item, now_ms);
+    }
+}
+
+/* Has the database park what follows the aggregates in flight, which makes room for others. */
+static void unclog(struct pump *pump, int64_t now_ms)
+{
+    WINDOW_EACH (&pump->window, item) {
+        if (item->state == ITEM_SENT && item->key && !item->pinned)
+            window_set_back(&pump->window, item, &(struct setback){.fate = FATE_PIN}, now_ms);
+        else if (item->state == ITEM_READY && !item->split)
+            window_hand_back(&pump->window, item, now_ms);
+    }
+}
+
+/* Sending */
+
+/* Whether a batch that is not complete should go as it is. */
+static bool is_time_for(struct pump *pump, const struct batch *batch, int64_t now_ms)
+{
+    int64_t max_age_ms = pump->setup.policy.max_age_ms;
+    if (max_age_ms > 0 && !has_come(pump, batch->oldest_us / 1000 + max_age_ms, now_ms))
+        return false;
+
+    /* With a backlog it is soon filled: by the lease on its way, or by aggregates coming free. */
+    bool filling = pump->intake.backlog && (pump->loading_leases > 0 || pump->intake.claiming ||
+                                            (is_window_full(pump) && pump->in_flight > 0));
+    return !filling ||
+           has_come(pump, greater(pump->progress_ms, pump->last_claim_ms) + CLOG_MS / 2, now_ms);
+}
+
+static bool may_be_own_fault(const struct pump *pump, const struct batch *batch)
+{
+    const struct item *first = batch->items[0];
+    for (size_t i = 1; i < batch->count; i++) {
+        if (!first->key || batch->items[i]->key != first->key)
+            return false;
+    }
+    return first->key || first->history.attempts > 0 || pump->rules.max_records == 1;
+}
+
+static struct request *start_request(struct pump *pump, const struct batch *batch, int64_t now_ms)
+{
+    struct request *request = mem_alloc(1, sizeof *request + batch->count * sizeof(struct item *));
+    request->number = ++pump->outcomes.sent;
+    request->epoch = pump->breaker.epoch;
+    request->split = batch->items[0]->split;
+    request->lone = may_be_own_fault(pump, batch);
+    request->sent_ms = pump->progress_ms = now_ms;
+    request->bytes = batch->bytes;
+    request->count = batch->count;
+    for (size_t i = 0; i < batch->count; i++) {
+        request->items[i] = batch->items[i];
+        window_move(&pump->window, batch->items[i], ITEM_SENT, now_ms);
+    }
+    request->next = pump->requests;
+    pump->requests = request;
+    pump->in_flight++;
+
+    if (request->split)
+        request->split->in_flight = true;
+    else
+        pump->passes++;
+    double rate = pump->setup.policy.rate_limit;
+    if (rate > 0)
+        pump->paced_to_ms = (double)greater((int64_t)pump->paced_to_ms, now_ms) +
+                            (double)batch->count * 1000 / rate;
+    return request;
+}
+
+static struct request *next_request(struct pump *pump, int64_t now_ms)
+{
+    if (pump->window.ready == 0 || !has_free_slot(pump) || is_halted(pump, now_ms) ||
+        !has_come(pump, (int64_t)pump->paced_to_ms - RATE_CREDIT_MS, now_ms))
+        return NULL;
+
+    struct batch batch = {.items = pump->scratch};
+    batch_cut(&pump->window, &pump->rules, &batch);
+    if (batch.count > 0 && (batch.complete || is_time_for(pump, &batch, now_ms)))
+        return start_request(pump, &batch, now_ms);
+
+    bool clogged = pump->setup.policy.ordered && batch.count == 0 && is_window_full(pump) &&
+                   intake_next_ms(&pump->intake, false) <= now_ms;
+    if (clogged && has_come(pump, pump->last_claim_ms + CLOG_MS, now_ms))
+        unclog(pump, now_ms);
+    return NULL;
+}
+
+/* Settling */
+
+/* In an ordered stream, a setback and a claim must each see what the other did. */
+static bool has_order_to_restore(const struct pump *pump)
+{
+    return pump->setup.policy.ordered && pump->window.unrecorded_setbacks > 0;
+}
+
+static bool is_ripe(struct pump *pump, const struct lease *lease, int64_t now_ms)
+{
+    if (!lease->loaded || lease->unrecorded_ms == NEVER)
+        return false;
+    if (lease->undecided == 0 || pump->in_flight == 0 || has_order_to_restore(pump))
+        return true;
+    return has_come(pump, lease->unrecorded_ms + LINGER_MS, now_ms);
+}
+
+static void add_leases(struct pump *pump, bool with_setbacks, bool all, int64_t now_ms)
+{
+    struct settlement *settlement = pump->settlement;
+    for (struct lease *lease = pump->window.first; lease; lease = lease->next) {
+        if (settlement->count == SETTLEMENT_MAX_LEASES)
+            return;
+        bool wanted =
+            all ? lease->loaded && lease->unrecorded_ms != NEVER : is_ripe(pump, lease, now_ms);
+        if (!wanted || (lease->ledger.group_count > 0) != with_setbacks)
+            continue;
+        struct settled_lease *settled = &settlement->leases[settlement->count++];
+        window_take_ledger(lease, settled);
+        settled->durable = with_setbacks && pump->setup.policy.ordered;
+    }
+}
+
+static bool prepare_settlement(struct pump *pump, int64_t now_ms)
+{
+    const struct lease *ripe = pump->window.first;
+    while (ripe && !is_ripe(pump, ripe, now_ms))
+        ripe = ripe->next;
+    if (!ripe)
+        return false;
+
+    if (pump->setup.policy.ordered && (pump->window.refused > 0 || has_order_to_restore(pump))) {
+        if (pump->intake.claiming || pump->loading_leases > 0)
+            return false;
+        window_sweep(&pump->window, now_ms);
+        outcome_end_splits(&pump->outcomes, now_ms);
+    }
+    outcome_end_refusals(&pump->outcomes, now_ms);
+
+    /* An acceptance that came before a refusal must not be stamped after it. */
+    pump->settlement = mem_alloc(1, sizeof *pump->settlement);
+    bool all = pump->window.unrecorded_setbacks > 0;
+    add_leases(pump, false, all, now_ms);
+    add_leases(pump, true, all, now_ms);
+
+    pump->settlement->has_report = pump->breaker.unreported && !pump->replaced;
+    if (pump->settlement->has_report)
+        breaker_take_report(&pump->breaker, now_ms, &pump->settlement->report);
+    return true;
+}
+
+static bool next_settlement(struct pump *pump, int64_t now_ms)
+{
+    if (pump->settling)
+        return false;
+    pump->settling = pump->settlement ? has_come(pump, pump->settle_at_ms, now_ms)
+                                      : prepare_settlement(pump, now_ms);
+    return pump->settling;
+}
+
+/* Claiming */
+
+static bool has_room(const struct pump *pump, int64_t now_ms)
+{
+    /* The breaker's state must be settled with the database before it decides on a probe. */
+    if (pump->breaker.open)
+        return !pump->window.first;
+
+    /* What is reserved early is paid for early under a rate limit, and hoarded behind a slow peer.
+     */
+    bool stalled = pump->in_flight > 0 && now_ms - pump->progress_ms >= PUMP_STALL_MS;
+    bool hand_to_mouth = pump->setup.policy.rate_limit > 0 || pump->slow || stalled;
+    if (hand_to_mouth && (!has_free_slot(pump) || pump->loading > 0))
+        return false;
+    if (hand_to_mouth && !pump->setup.policy.ordered)
+        return pump->window.ready < pump->rules.max_records && !is_window_full(pump);
+    return !is_window_full(pump);
+}
+
+static bool next_claim(struct pump *pump, int64_t now_ms, struct claim *claim)
+{
+    int64_t wanted = lesser(pump->appetite, passes_left(pump) * pump->rules.max_records -
+                                                pump->window.ready - pump->loading);
+    bool order_at_stake =
+        has_order_to_restore(pump) ||
+        (pump->setup.policy.ordered && pump->window.refused > 0 && !pump->outcomes.splits);
+    if (!pump->surveyed || wanted <= 0 || order_at_stake || is_halted(pump, now_ms) ||
+        !has_room(pump, now_ms) ||
+        !has_come(pump, intake_next_ms(&pump->intake, pump->breaker.open), now_ms))
+        return false;
+
+    *claim = (struct claim){
+        .lease = ++*pump->setup.last_lease, .count = wanted, .bytes = claim_bytes(pump)};
+    intake_begin(&pump->intake, pump->setup.policy.ordered, now_ms, claim);
+    pump->claimed = window_open(&pump->window, claim->lease);
+    pump->last_claim_ms = now_ms;
+    return true;
+}
+
+/* A poll interval in which nothing was sent is a pass too. True if that was just counted. */
+static bool count_idle_pass(struct pump *pump, int64_t now_ms)
+{
+    if (!pump->surveyed || pump->stopping || passes_left(pump) <= 0 || pump->in_flight > 0 ||
+        pump->claimed || pump->loading_leases > 0)
+        return false;
+    int64_t end_ms = greater(pump->pass_ms, pump->progress_ms) + pump->setup.poll_interval_ms;
+    /* Without a bound the count can wait for the next survey, and idle streams need no timer. */
+    if (pump->setup.max_passes > 0 ? !has_come(pump, end_ms, now_ms) : end_ms > now_ms)
+        return false;
+    pump->passes++;
+    pump->pass_ms = end_ms;
+    return true;
+}
+
+struct pump_step pump_next(struct pump *pump, struct pump_means means, int64_t now_ms)
+{
+    struct pump_step step = {.action = PUMP_WAIT};
+    do {
+        pump->wake_ms = NEVER;
+        let_go(pump, now_ms);
+        outcome_end_splits(&pump->outcomes, now_ms);
+
+        if (means.send && (step.request = next_request(pump, now_ms))) {
+            step.action = PUMP_SEND;
+        } else if (means.settle && next_settlement(pump, now_ms)) {
+            step.action = PUMP_SETTLE;
+            step.settlement = pump->settlement;
+        } else if (means.claim && next_claim(pump, now_ms, &step.claim)) {
+            step.action = PUMP_CLAIM;
+        } else {
+            step.wake_ms = pump->wake_ms;
+        }
+    } while (step.action == PUMP_WAIT && count_idle_pass(pump, now_ms));
+    return step;
+}

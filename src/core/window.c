@@ -1,0 +1,180 @@
+#include "core/window.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "base/mem.h"
+#include "core/backoff.h"
+
+static struct item *next_live(struct lease *lease, size_t from)
+{
+    for (; lease && lease->loaded; lease = lease->next, from = 0) {
+        for (size_t i = from > lease->first_live ? from : lease->first_live; i < lease->count;
+             i++) {
+            if (lease->items[i].state != ITEM_DONE)
+                return &lease->items[i];
+        }
+    }
+    return NULL;
+}
+
+struct item *window_first(const struct window *window)
+{
+    return next_live(window->first, 0);
+}
+
+struct item *window_after(struct item *item)
+{
+    return next_live(item->lease, (size_t)(item - item->lease->items) + 1);
+}
+
+struct lease *window_open(struct window *window, int64_t number)
+{
+    struct lease *lease = mem_alloc(1, sizeof *lease);
+    lease->number = number;
+    lease->unrecorded_ms = NEVER;
+    *(window->last ? &window->last->next : &window->first) = lease;
+    return window->last = lease;
+}
+
+void window_close(struct window *window, struct lease *lease)
+{
+    struct lease **link = &window->first, *before = NULL;
+    for (; *link != lease; link = &before->next)
+        before = *link;
+    *link = lease->next;
+    if (window->last == lease)
+        window->last = before;
+
+    window->held -= lease->count;
+    for (size_t i = lease->first_live; i < lease->count; i++)
+        free(lease->items[i].complaint);
+    free(lease->items);
+    numbers_free(&lease->history);
+    buf_free(&lease->records);
+    ledger_free(&lease->ledger);
+    free(lease);
+}
+
+void window_free(struct window *window)
+{
+    while (window->first)
+        window_close(window, window->first);
+    keyset_free(&window->keys);
+}
+
+struct lease *window_find(const struct window *window, int64_t number)
+{
+    struct lease *lease = window->first;
+    while (lease && lease->number != number)
+        lease = lease->next;
+    return lease;
+}
+
+/* Adds an item to the counts of its state, or with -1 takes it out. */
+static void count(struct window *window, const struct item *item, int sign)
+{
+    switch (item->state) {
+    case ITEM_READY:
+        window->ready += sign;
+        window->ready_bytes += sign * (int64_t)item->size;
+        break;
+    case ITEM_REFUSED:
+        window->refused += sign;
+        break;
+    case ITEM_RETURNED:
+    case ITEM_DEAD:
+        window->unrecorded_setbacks += sign;
+        break;
+    case ITEM_SENT:
+    case ITEM_DONE:
+        break;
+    }
+}
+
+struct item *window_add(struct window *window, struct lease *lease, const struct item *item)
+{
+    assert((int64_t)lease->count < lease->expected);
+    if (!lease->items)
+        lease->items = mem_resize(NULL, (size_t)lease->expected, sizeof *lease->items);
+    struct item *added = &lease->items[lease->count++];
+    *added = *item;
+    added->lease = lease;
+    added->state = ITEM_READY;
+    lease->undecided++;
+    window->held++;
+    count(window, added, 1);
+    return added;
+}
+
+void window_move(struct window *window, struct item *item, enum item_state state, int64_t now_ms)
+{
+    struct lease *lease = item->lease;
+    bool was_undecided = item->state <= ITEM_REFUSED;
+    assert(was_undecided || state == ITEM_DONE);
+
+    count(window, item, -1);
+    item->state = state;
+    count(window, item, 1);
+
+    if (was_undecided && state >= ITEM_REFUSED)
+        lease->unrecorded_ms = lesser(lease->unrecorded_ms, now_ms);
+    if (was_undecided && state > ITEM_REFUSED) {
+        lease->undecided--;
+        free(item->complaint);
+        item->complaint = NULL;
+        item->split = NULL;
+    }
+    while (lease->first_live < lease->count && lease->items[lease->first_live].state == ITEM_DONE)
+        lease->first_live++;
+}
+
+void window_deliver(struct window *window, struct item *item, int64_t now_ms)
+{
+    numbers_add(&item->lease->ledger.delivered, item->seq);
+    window_move(window, item, ITEM_DONE, now_ms);
+}
+
+void window_set_back(struct window *window, struct item *item, const struct setback *setback,
+                     int64_t now_ms)
+{
+    ledger_add_setback(&item->lease->ledger, item->seq, setback);
+    if (setback->fate == FATE_PIN) {
+        item->pinned = item->lease->retried = true;
+        item->lease->unrecorded_ms = lesser(item->lease->unrecorded_ms, now_ms);
+    } else {
+        window_move(window, item, setback->fate == FATE_DEAD ? ITEM_DEAD : ITEM_RETURNED, now_ms);
+    }
+}
+
+void window_sweep(struct window *window, int64_t now_ms)
+{
+    keyset_reset(&window->keys, window->held);
+    WINDOW_EACH (window, item) {
+        if (item->state == ITEM_RETURNED || item->state == ITEM_REFUSED)
+            keyset_add(&window->keys, item->key);
+        else if (item->state == ITEM_READY && keyset_has(&window->keys, item->key))
+            window_hand_back(window, item, now_ms);
+    }
+}
+
+void window_take_ledger(struct lease *lease, struct settled_lease *out)
+{
+    *out = (struct settled_lease){
+        .number = lease->number, .ledger = lease->ledger, .finish = lease->undecided == 0};
+    lease->ledger = (struct ledger){0};
+    lease->unrecorded_ms = NEVER;
+    for (size_t i = lease->first_live; i < lease->count; i++)
+        lease->items[i].in_recording = lease->items[i].state > ITEM_REFUSED;
+}
+
+void window_recorded(struct window *window, const struct settled_lease *settled)
+{
+    struct lease *lease = window_find(window, settled->number);
+    for (size_t i = lease->first_live; i < lease->count; i++) {
+        if (lease->items[i].in_recording)
+            window_move(window, &lease->items[i], ITEM_DONE, 0);
+    }
+    if (settled->finish)
+        window_close(window, lease);
+}
