@@ -1,4 +1,4 @@
-/* The commands. Each is defined in the file of its name. */
+/* The commands. Each is defined in a file of its own, or shares one with its opposite. */
 #pragma once
 
 #include "cli/cli.h"

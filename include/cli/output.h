@@ -19,8 +19,14 @@ enum cli_status {
 void cli_write(struct bytes bytes);
 void cli_printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Prints one line, made harmless whatever the arguments hold. */
+void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 /* Prints `json` as one line that is valid UTF-8 and harmless on a terminal, and deletes it. */
 void cli_print_json(cJSON *json);
+
+/* The same without the newline. */
+void cli_write_json(cJSON *json);
 
 /* Adds a whole number exactly; cJSON's own numbers are doubles. */
 void cli_json_add_integer(cJSON *object, const char *key, int64_t number);

@@ -28,6 +28,12 @@ struct session_params {
     ((struct session_params){(const char *const[]){__VA_ARGS__}, \
                              sizeof((const char *const[]){__VA_ARGS__}) / sizeof(const char *)})
 
+/* A number as a parameter: SESSION_PARAMS(session_number(n).text). */
+struct session_number {
+    char text[sizeof "-9223372036854775808"];
+};
+struct session_number session_number(int64_t number);
+
 struct session *session_open(const struct database_config *database, struct error *error);
 
 /* Rolls back what is not committed. Takes NULL too. */

@@ -12,6 +12,16 @@ const struct cli_command *const cli_commands[] = {
     &cli_ping,
 
     /* Looking and repairing */
+    &cli_status,
+    &cli_trace,
+    &cli_dead_list,
+    &cli_dead_retry,
+    &cli_dead_purge,
+    &cli_pause,
+    &cli_resume,
+    &cli_replay,
+    &cli_remove,
+    &cli_adopt,
 
     NULL,
 };

@@ -31,6 +31,28 @@ void cli_printf(const char *format, ...)
     va_end(args);
 }
 
+__attribute__((format(printf, 1, 0))) static struct buf harmless_line(const char *format,
+                                                                      va_list args)
+{
+    char *message = NULL;
+    int size = vasprintf(&message, format, args);
+    struct buf line = {0};
+    text_add_printable(&line, bytes_of(mem_must(size < 0 ? NULL : message)));
+    buf_add_char(&line, '\n');
+    free(message);
+    return line;
+}
+
+void cli_say(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    struct buf line = harmless_line(format, args);
+    va_end(args);
+    cli_write(buf_bytes(&line));
+    buf_free(&line);
+}
+
 /*
  * cJSON escapes only what JSON requires. Whatever else a terminal would act on stands inside a
  * string, where the \uXXXX of text_add_printable means the same character.
@@ -39,7 +61,9 @@ static void add_harmless_json(struct buf *out, struct bytes json)
 {
     for (size_t at = 0; at < json.size;) {
         size_t size = text_char_size((struct bytes){json.data + at, json.size - at});
-        if (size)
+        if (strchr("\t\n\r", json.data[at]))
+            buf_add_char(out, ' '); /* between the tokens of a raw value */
+        else if (size)
             text_add_printable(out, (struct bytes){json.data + at, size});
         else
             buf_add_text(out, "\\ufffd");
@@ -47,16 +71,21 @@ static void add_harmless_json(struct buf *out, struct bytes json)
     }
 }
 
-void cli_print_json(cJSON *json)
+void cli_write_json(cJSON *json)
 {
     char *printed = mem_must(cJSON_PrintUnformatted(json));
     struct buf line = {0};
     add_harmless_json(&line, bytes_of(printed));
-    buf_add_char(&line, '\n');
     cli_write(buf_bytes(&line));
     buf_free(&line);
     cJSON_free(printed);
     cJSON_Delete(json);
+}
+
+void cli_print_json(cJSON *json)
+{
+    cli_write_json(json);
+    cli_write(BYTES("\n"));
 }
 
 void cli_json_add_integer(cJSON *object, const char *key, int64_t number)
@@ -81,15 +110,10 @@ bool cli_flush(void)
 __attribute__((format(printf, 2, 0))) static void complain(const char *prefix, const char *format,
                                                            va_list args)
 {
-    char *message = NULL;
-    mem_must(vasprintf(&message, format, args) < 0 ? NULL : message);
-    struct buf line = {0};
-    text_add_printable(&line, bytes_of(message));
-
+    struct buf line = harmless_line(format, args);
     (void)cli_flush(); /* keeps the order when both go to one file */
-    (void)fprintf(stderr, "%s%s\n", prefix, buf_text(&line));
+    (void)fprintf(stderr, "%s%s", prefix, buf_text(&line));
     buf_free(&line);
-    free(message);
 }
 
 enum cli_status cli_fail(enum cli_status status, const char *format, ...)

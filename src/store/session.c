@@ -1,6 +1,8 @@
 #include "store/session.h"
 
 #include <assert.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/mem.h"
@@ -11,6 +13,13 @@ enum exchange {
     EXCHANGE_BINARY,
     EXCHANGE_SCRIPT,
 };
+
+struct session_number session_number(int64_t number)
+{
+    struct session_number parameter;
+    (void)snprintf(parameter.text, sizeof parameter.text, "%" PRId64, number);
+    return parameter;
+}
 
 struct session *session_open(const struct database_config *database, struct error *error)
 {

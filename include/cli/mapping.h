@@ -1,0 +1,67 @@
+/*
+ * For `adopt`: which column of an application's table fills which field of an event, and by what
+ * SQL expression. No expression can fail on a value of its column's type, so what is accepted here
+ * never fails the application's insert.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/* What a column's type is good for. adopt_columns.sql sorts types into these, by number. */
+enum column_kind {
+    COLUMN_OTHER,
+    COLUMN_TEXT,
+    COLUMN_ENUM,
+    COLUMN_UUID,
+    COLUMN_INTEGER,
+    COLUMN_NUMERIC,
+    COLUMN_ADDRESS,
+    COLUMN_JSON,
+    COLUMN_TIMESTAMPTZ,
+    COLUMN_TIMESTAMP,
+};
+
+struct mapping_column {
+    const char *name;
+    const char *quoted; /* as an SQL identifier */
+    const char *type;
+    enum column_kind kind;
+    bool primary; /* it alone is the primary key */
+    bool unique;
+};
+
+struct mapping_table {
+    const char *id_prefix; /* an SQL literal that tells its row numbers from another table's */
+    const struct mapping_column *columns;
+    size_t column_count;
+};
+
+enum {
+    MAPPING_ID = 0,
+    MAPPING_FIELDS = 17,
+};
+
+struct mapping {
+    const struct mapping_table *table;
+    const struct mapping_column *sources[MAPPING_FIELDS]; /* NULL: the field keeps its default */
+    bool chosen[MAPPING_FIELDS];                          /* by the user */
+};
+
+const char *mapping_field_name(size_t field);
+
+/* Takes one FIELD=COLUMN. FIELD= leaves the field empty. */
+bool mapping_choose(struct mapping *mapping, const char *choice, struct error *error);
+
+/* Fills the other fields from columns of a telling name, and checks that an event can be made. */
+bool mapping_complete(struct mapping *mapping, struct error *error);
+
+/* Whether ids are made of the table's name and the column's value. */
+bool mapping_prefixes_id(const struct mapping *mapping);
+
+/* The filled fields, and their values in terms of the row `new`, as SQL lists. */
+void mapping_add_fields(const struct mapping *mapping, struct buf *out);
+void mapping_add_values(const struct mapping *mapping, struct buf *out);
+
+/* The expression that best sorts the table's rows as they were inserted. */
+void mapping_add_order(const struct mapping *mapping, struct buf *out);

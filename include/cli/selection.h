@@ -1,0 +1,36 @@
+/*
+ * The dead letters that the flags of a `dead` command select. Different flags must all match; of a
+ * repeated flag, any one value. What dies after the command began is never selected.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "cli/streams.h"
+
+/* clang-format off */
+#define SELECTION_FLAGS                                                         \
+    {"stream", "S", "of this stream", true},                                    \
+    {"reason", "R", "dead for this reason", true},                              \
+    {"id", "ID", "of this event", true},                                        \
+    {"since", "T", "of events inserted at or after this time", false},          \
+    {"until", "T", "of events inserted before this time", false},               \
+    {"died-since", "T", "that died at or after this time", false}
+/* clang-format on */
+
+struct selection {
+    const struct known_stream **streams;
+    size_t stream_count;
+    /* For the routines: {reasons: [], ids: [], since, until, died_since, died_until}. */
+    char *json;
+};
+
+/* Whether any of the flags is given. */
+bool selection_is_narrowed(const struct cli_call *call);
+
+/* Checks what needs no database. On false the user has been told. */
+bool selection_check(const struct cli_call *call);
+
+/* Free it whatever the status. */
+enum cli_status selection_make(struct selection *selection, struct database *database,
+                               const struct known_streams *streams, const struct cli_call *call);
+void selection_free(struct selection *selection);

@@ -1,0 +1,41 @@
+#include "cli/period.h"
+
+bool period_check_flag(const struct cli_call *call, const char *flag)
+{
+    const char *text = cli_value(call, flag);
+    struct moment moment;
+    struct error error;
+    if (!text || moment_parse(text, &moment, &error))
+        return true;
+    cli_misuse(call, "--%s: %s", flag, error.text);
+    return false;
+}
+
+static bool resolve(const struct cli_call *call, const char *flag, int64_t now_us, int64_t *time_us)
+{
+    const char *text = cli_value(call, flag);
+    struct moment moment;
+    struct error checked_before;
+    if (!text || !moment_parse(text, &moment, &checked_before))
+        return false;
+    *time_us = moment_resolve(moment, now_us);
+    return true;
+}
+
+struct moment_text period_flag(const struct cli_call *call, const char *flag, int64_t now_us)
+{
+    int64_t time_us = 0;
+    return resolve(call, flag, now_us, &time_us) ? moment_format(time_us) : (struct moment_text){0};
+}
+
+bool period_check_order(const struct cli_call *call, int64_t now_us)
+{
+    int64_t since_us = 0;
+    int64_t until_us = 0;
+    if (!resolve(call, "since", now_us, &since_us) || !resolve(call, "until", now_us, &until_us) ||
+        since_us < until_us)
+        return true;
+    cli_misuse(call, "--since (%s) must be before --until (%s)", moment_format(since_us).text,
+               moment_format(until_us).text);
+    return false;
+}

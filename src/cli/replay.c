@@ -1,0 +1,177 @@
+/* `outboxd replay`: queues retained events again, a few thousand in each transaction. */
+#include "base/mem.h"
+#include "cli/commands.h"
+#include "cli/figure.h"
+#include "cli/period.h"
+#include "cli/progress.h"
+#include "cli/row.h"
+#include "cli/streams.h"
+#include "store/sql.h"
+
+struct replay {
+    const struct known_stream *stream;
+    struct moment_text since, until;
+    int64_t first, beyond; /* the positions to look through */
+    struct moment_text oldest_retained;
+    int64_t queued, already_pending;
+    struct moment_text stopped_at; /* "" unless the stream became full */
+};
+
+static enum cli_status find_range(struct database *database, const struct cli_call *call,
+                                  struct replay *replay)
+{
+    int64_t now_us = 0;
+    if (!database_now(database, &now_us))
+        return CLI_FAILED;
+    if (!period_check_order(call, now_us))
+        return CLI_USAGE;
+    replay->since = period_flag(call, "since", now_us);
+    replay->until =
+        cli_has(call, "until") ? period_flag(call, "until", now_us) : moment_format(now_us);
+
+    PGresult *span = database_query(database, sql_commands_replay_span,
+                                    SESSION_PARAMS(replay->since.text, replay->until.text));
+    if (!span)
+        return CLI_FAILED;
+    replay->first = session_integer(span, 0, "first");
+    replay->beyond = session_integer(span, 0, "beyond");
+    replay->oldest_retained = row_time(span, 0, "oldest_retained_at");
+    PQclear(span);
+    return CLI_DONE;
+}
+
+static bool take_steps(struct session *session, struct replay *replay, struct progress *progress,
+                       struct error *error)
+{
+    int64_t from = replay->first;
+    int64_t credit = 0;
+    do {
+        progress_update(progress, from - replay->first);
+        PGresult *step = session_query(session, sql_commands_replay_step,
+                                       SESSION_PARAMS(replay->stream->id, replay->since.text,
+                                                      replay->until.text, session_number(from).text,
+                                                      session_number(replay->beyond).text,
+                                                      session_number(credit).text),
+                                       error);
+        if (!step)
+            return false;
+        from = session_integer(step, 0, "next");
+        credit = session_integer(step, 0, "credit");
+        replay->queued += session_integer(step, 0, "queued");
+        replay->already_pending += session_integer(step, 0, "already_pending");
+        replay->stopped_at = row_time(step, 0, "stopped_at");
+        PQclear(step);
+    } while (from);
+    return true;
+}
+
+static const char *or_null(const struct moment_text *time)
+{
+    return time->text[0] ? time->text : NULL;
+}
+
+static void print_json(const struct replay *replay)
+{
+    cJSON *json = mem_must(cJSON_CreateObject());
+    cli_json_add_text(json, "stream", replay->stream->name);
+    cli_json_add_text(json, "since", replay->since.text);
+    cli_json_add_text(json, "until", replay->until.text);
+    cli_json_add_integer(json, "queued", replay->queued);
+    cli_json_add_integer(json, "already_pending", replay->already_pending);
+    cli_json_add_text(json, "oldest_retained_at", or_null(&replay->oldest_retained));
+    mem_must(cJSON_AddBoolToObject(json, "stopped_at_limit", or_null(&replay->stopped_at) != NULL));
+    cli_json_add_text(json, "continue_since", or_null(&replay->stopped_at));
+    cli_print_json(json);
+}
+
+static void print_text(const struct replay *replay)
+{
+    cli_printf("queued %s", figure_of(replay->queued, "event").text);
+    if (replay->already_pending)
+        cli_printf(", and left %s that the stream has pending already",
+                   figure_count(replay->already_pending).text);
+    cli_printf("\n");
+    if (!or_null(&replay->oldest_retained))
+        cli_say("no event is retained");
+    else if (strcmp(replay->since.text, replay->oldest_retained.text) < 0)
+        cli_say("the oldest retained event is from %s", replay->oldest_retained.text);
+}
+
+static void warn(const struct replay *replay)
+{
+    const struct known_stream *stream = replay->stream;
+    if (stream->differs)
+        cli_warn("stream %s is registered with other settings than the file's, and the registered "
+                 "filter was used; `outboxd migrate` registers the file's",
+                 stream->name);
+    if (or_null(&replay->stopped_at))
+        cli_warn("stopped at the limit: stream %s has reached its max_pending of %s; once it has "
+                 "drained, go on with `outboxd replay %s --since %s --until %s`",
+                 stream->name, figure_count(stream->max_pending).text, stream->name,
+                 replay->stopped_at.text, replay->until.text);
+    if (replay->queued)
+        streams_warn_if_stopped(stream);
+}
+
+static enum cli_status replay_range(struct database *database, const struct known_streams *streams,
+                                    const struct cli_call *call, void *unused)
+{
+    (void)unused;
+    struct replay replay = {.stream =
+                                streams_find_present(streams, database->config, call->operand)};
+    enum cli_status status = replay.stream ? find_range(database, call, &replay) : CLI_USAGE;
+    if (status != CLI_DONE)
+        return status;
+
+    bool json = cli_has(call, "json");
+    if (!json)
+        cli_say("replaying to stream %s the events inserted from %s until %s", replay.stream->name,
+                replay.since.text, replay.until.text);
+    (void)cli_flush();
+
+    struct error error;
+    struct progress progress = progress_start("replaying");
+    progress.total = replay.beyond - replay.first;
+    bool done = take_steps(database->session, &replay, &progress, &error);
+    progress_finish(&progress);
+    if (!done)
+        return cli_fail(CLI_FAILED, "%s; %s had been queued", error.text,
+                        figure_of(replay.queued, "event").text);
+
+    (json ? print_json : print_text)(&replay);
+    warn(&replay);
+    return CLI_DONE;
+}
+
+static enum cli_status run(const struct cli_call *call)
+{
+    if (!cli_has(call, "since"))
+        return cli_misuse(call, "say from when, such as --since 2h or --since 2026-03-01");
+    if (!period_check_flag(call, "since") || !period_check_flag(call, "until"))
+        return CLI_USAGE;
+    return streams_command(call, replay_range, NULL);
+}
+
+const struct cli_command cli_replay = {
+    .name = "replay",
+    .operand = "STREAM",
+    .summary = "queue retained events again",
+    .details = "Queues the retained events of a time range that the stream's filter admits, but\n"
+               "none that it has pending. It stops where the stream reaches its max_pending.\n"
+               "T is 2026-03-01, '2026-03-01 09:30' (UTC), RFC 3339, or an age such as 2h.",
+    .flags =
+        (const struct cli_flag[]){
+            {.name = "since", .value = "T", .help = "inserted at or after this time; required"},
+            {.name = "until", .value = "T", .help = "inserted before this time; default: now"},
+            {.name = "json", .help = "print the result as JSON"},
+            {0},
+        },
+    .examples =
+        (const struct cli_example[]){
+            {"outboxd replay audit --since 3d", "fill a new destination"},
+            {"outboxd replay audit --since '2026-03-01 09:30' --until '2026-03-01 11:00'",
+             "repair one that lost data"},
+            {0},
+        },
+    .run = run,
+};

@@ -1,0 +1,108 @@
+#include "cli/selection.h"
+
+#include <stdlib.h>
+
+#include "base/mem.h"
+#include "cli/period.h"
+#include "core/dead.h"
+
+bool selection_is_narrowed(const struct cli_call *call)
+{
+    static const struct cli_flag flags[] = {SELECTION_FLAGS};
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        if (cli_has(call, flags[i].name))
+            return true;
+    }
+    return false;
+}
+
+static bool check_reason(const struct cli_call *call, const char *typed)
+{
+    struct buf reasons = {0};
+    bool known = false;
+    for (int reason = 0; reason < DEAD_REASONS; reason++) {
+        const char *name = dead_reason_name((enum dead_reason)reason);
+        known = known || strcmp(name, typed) == 0;
+        buf_printf(&reasons, "%s%s", reason ? ", " : "", name);
+    }
+    if (!known)
+        cli_misuse(call, "--reason is one of %s; not '%s'", buf_text(&reasons), typed);
+    buf_free(&reasons);
+    return known;
+}
+
+bool selection_check(const struct cli_call *call)
+{
+    for (size_t i = 0; i < cli_count(call, "reason"); i++) {
+        if (!check_reason(call, cli_value_at(call, "reason", i)))
+            return false;
+    }
+    return period_check_flag(call, "since") && period_check_flag(call, "until") &&
+           period_check_flag(call, "died-since");
+}
+
+static bool is_named(const struct cli_call *call, const char *stream)
+{
+    for (size_t i = 0; i < cli_count(call, "stream"); i++) {
+        if (strcmp(cli_value_at(call, "stream", i), stream) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void add_values(cJSON *json, const char *key, const struct cli_call *call, const char *flag)
+{
+    cJSON *values = mem_must(cJSON_AddArrayToObject(json, key));
+    const char *value = NULL;
+    for (size_t i = 0; (value = cli_value_at(call, flag, i)); i++)
+        cJSON_AddItemToArray(values, mem_must(cJSON_CreateString(value)));
+}
+
+static void add_time(cJSON *json, const char *key, struct moment_text time)
+{
+    cli_json_add_text(json, key, time.text[0] ? time.text : NULL);
+}
+
+static char *write_json(const struct cli_call *call, int64_t now_us)
+{
+    cJSON *json = mem_must(cJSON_CreateObject());
+    add_values(json, "reasons", call, "reason");
+    add_values(json, "ids", call, "id");
+    add_time(json, "since", period_flag(call, "since", now_us));
+    add_time(json, "until", period_flag(call, "until", now_us));
+    add_time(json, "died_since", period_flag(call, "died-since", now_us));
+    add_time(json, "died_until", moment_format(now_us));
+    char *text = mem_must(cJSON_PrintUnformatted(json));
+    cJSON_Delete(json);
+    return text;
+}
+
+enum cli_status selection_make(struct selection *selection, struct database *database,
+                               const struct known_streams *streams, const struct cli_call *call)
+{
+    *selection = (struct selection){
+        .streams = mem_alloc(streams->count, sizeof(const struct known_stream *)),
+    };
+    for (size_t i = 0; i < cli_count(call, "stream"); i++) {
+        if (!streams_find(streams, database->config, cli_value_at(call, "stream", i)))
+            return CLI_USAGE;
+    }
+    for (size_t i = 0; i < streams->count; i++) {
+        if (!cli_has(call, "stream") || is_named(call, streams->items[i].name))
+            selection->streams[selection->stream_count++] = &streams->items[i];
+    }
+
+    int64_t now_us = 0;
+    if (!database_now(database, &now_us))
+        return CLI_FAILED;
+    if (!period_check_order(call, now_us))
+        return CLI_USAGE;
+    selection->json = write_json(call, now_us);
+    return CLI_DONE;
+}
+
+void selection_free(struct selection *selection)
+{
+    free(selection->streams);
+    cJSON_free(selection->json);
+}

@@ -1,0 +1,33 @@
+-- The columns of table $1. `kind` is enum column_kind of cli/mapping.h, and sees through domains.
+WITH RECURSIVE typed AS (
+    SELECT attnum, atttypid AS type FROM pg_attribute
+    WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped
+    UNION ALL
+    SELECT attnum, typbasetype FROM typed JOIN pg_type ON oid = type WHERE typtype = 'd'
+)
+SELECT a.attname AS name,
+       '"' || replace(a.attname, '"', '""') || '"' AS quoted,
+       format_type(a.atttypid, a.atttypmod) AS type,
+       CASE
+           WHEN t.typcategory = 'S' THEN 1
+           WHEN t.typcategory = 'E' THEN 2
+           WHEN t.oid = 'uuid'::regtype THEN 3
+           WHEN t.oid = ANY ('{smallint, integer, bigint}'::regtype[]) THEN 4
+           WHEN t.oid = 'numeric'::regtype THEN 5
+           WHEN t.typcategory = 'I' THEN 6
+           WHEN t.oid = ANY ('{json, jsonb}'::regtype[]) THEN 7
+           WHEN t.oid = 'timestamptz'::regtype THEN 8
+           WHEN t.oid = 'timestamp'::regtype THEN 9
+           ELSE 0
+       END AS kind,
+       keys.is_primary,
+       keys.is_unique
+FROM typed
+JOIN pg_type t ON t.oid = typed.type AND t.typtype <> 'd'
+JOIN pg_attribute a ON a.attrelid = $1::oid AND a.attnum = typed.attnum
+CROSS JOIN LATERAL (
+    SELECT bool_or(indisprimary) AS is_primary, bool_or(indisunique) AS is_unique
+    FROM pg_index
+    WHERE indrelid = a.attrelid AND indnkeyatts = 1 AND indkey[0] = a.attnum AND indpred IS NULL
+) keys
+ORDER BY a.attnum

@@ -1,0 +1,1 @@
+SELECT * FROM @schema@.known_streams($1)

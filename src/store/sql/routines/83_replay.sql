@@ -1,0 +1,88 @@
+-- The steps of `outboxd replay`.
+
+-- How many of p_wanted more deliveries a stream can take under its max_pending.
+--
+-- Counting a large backlog for every step would take longer than the steps. `credit` is the room
+-- at the last count plus the head position then: less today's head it is room for sure, whatever
+-- producers have added since. The caller starts it at 0 and takes off what it queues.
+CREATE OR REPLACE FUNCTION @schema@.room_for(
+    p_stream int, p_wanted int, INOUT credit bigint, OUT room int
+) LANGUAGE plpgsql AS $$
+DECLARE
+    head bigint := coalesce(pg_sequence_last_value('@schema@.event_seq'), 0);
+    most bigint := (SELECT max_pending FROM streams WHERE id = p_stream);
+BEGIN
+    IF most = 0 OR p_wanted = 0 THEN
+        room := p_wanted;
+        RETURN;
+    END IF;
+    IF credit - head < p_wanted THEN
+        credit := head + most - (SELECT count(*) FROM backlog WHERE stream = p_stream);
+    END IF;
+    room := greatest(0, least(p_wanted, credit - head));
+END $$;
+
+-- The position from which events were inserted at or after p_moment. No index has that time, but
+-- positions follow it, so it is found by halving.
+CREATE OR REPLACE FUNCTION @schema@.position_at(p_moment timestamptz) RETURNS bigint
+LANGUAGE plpgsql STABLE SET search_path = @schema@, pg_temp AS $$
+DECLARE
+    low bigint := coalesce((SELECT min(seq) FROM events), 0);
+    high bigint := coalesce((SELECT max(seq) + 1 FROM events), 0);
+    middle bigint;
+BEGIN
+    WHILE low < high LOOP
+        middle := low + (high - low) / 2;
+        IF (SELECT inserted_at FROM events WHERE seq >= middle ORDER BY seq LIMIT 1) < p_moment THEN
+            low := middle + 1;
+        ELSE
+            high := middle;
+        END IF;
+    END LOOP;
+    RETURN low;
+END $$;
+
+-- Looks at some events from position p_from and before p_beyond, and queues those of the time range
+-- that the stream admits. `next` is where to go on, or NULL when it is done. If the stream is full,
+-- `stopped_at` is the time of the first event that was left out.
+CREATE OR REPLACE FUNCTION @schema@.replay_step(
+    p_stream int, p_since timestamptz, p_until timestamptz, p_from bigint, p_beyond bigint,
+    INOUT credit bigint, OUT next bigint, OUT queued bigint, OUT already_pending bigint,
+    OUT stopped_at timestamptz
+) LANGUAGE plpgsql AS $$
+DECLARE
+    step CONSTANT int := 2000;
+    s @schema@.streams := (SELECT streams FROM streams WHERE id = p_stream);
+    leased int8multirange := '{}';
+    lease int8multirange;
+    seqs bigint[];
+    room int;
+BEGIN
+    next := (SELECT seq FROM events WHERE seq >= p_from AND seq < p_beyond
+             ORDER BY seq OFFSET step LIMIT 1);
+    p_beyond := coalesce(next, p_beyond);
+    FOR lease IN SELECT l.seqs FROM leases l WHERE l.stream = p_stream LOOP
+        leased := leased + lease;
+    END LOOP;
+
+    -- Only so that what is pending takes no room: `requeue` looks again, under the locks.
+    SELECT coalesce(array_agg(seq ORDER BY seq) FILTER (WHERE NOT is_pending), '{}'),
+           count(*) FILTER (WHERE is_pending)
+    INTO seqs, already_pending
+    FROM (SELECT e.seq, e.seq <@ leased OR coalesce(
+                     (SELECT true FROM queue q WHERE q.stream = p_stream AND q.seq = e.seq),
+                     (SELECT true FROM waiting w WHERE w.stream = p_stream AND w.seq = e.seq),
+                     false) AS is_pending
+          FROM events e
+          WHERE e.seq >= p_from AND e.seq < p_beyond
+            AND e.inserted_at >= p_since AND e.inserted_at < p_until
+            AND admits(s.allow, s.deny, e.action) OFFSET 0) admitted;
+
+    SELECT * INTO credit, room FROM room_for(p_stream, cardinality(seqs), credit);
+    queued := CASE WHEN room > 0 THEN requeue(p_stream, seqs[:room]) ELSE 0 END;
+    credit := credit - queued;
+    IF room < cardinality(seqs) THEN
+        stopped_at := coalesce((SELECT inserted_at FROM events WHERE seq = seqs[room + 1]), p_since);
+        next := NULL;
+    END IF;
+END $$;

@@ -1,0 +1,106 @@
+-- The steps of `outboxd dead`. A selection is the JSON that cli/selection.h describes.
+
+-- The next selected dead letters of these streams from position p_from, with all that share the
+-- last one's position; none when there are no more. It looks through a window of positions at a
+-- time, so that no stream's rows are walked again for each step of another's.
+CREATE OR REPLACE FUNCTION @schema@.next_dead(p_streams int[], p_selection jsonb, p_from bigint)
+RETURNS SETOF @schema@.dead LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    reasons text[] := ARRAY(SELECT jsonb_array_elements_text(p_selection -> 'reasons'));
+    ids text[] := ARRAY(SELECT jsonb_array_elements_text(p_selection -> 'ids'));
+    since timestamptz := coalesce(p_selection ->> 'since', '-infinity');
+    until timestamptz := coalesce(p_selection ->> 'until', 'infinity');
+    died_since timestamptz := coalesce(p_selection ->> 'died_since', '-infinity');
+    died_until timestamptz := p_selection ->> 'died_until';
+    streams int[] := ARRAY(SELECT s FROM unnest(p_streams) s
+                           WHERE (SELECT true FROM dead WHERE stream = s AND seq >= p_from
+                                  ORDER BY seq LIMIT 1));
+    step int := 1 + 2000 / greatest(cardinality(streams), 1);
+    named bigint[] := ARRAY(SELECT seq FROM events WHERE id = ANY (ids));
+    beyond bigint;
+BEGIN
+    WHILE p_from IS NOT NULL LOOP
+        IF ids <> '{}' THEN
+            p_from := (SELECT min(seq) FROM unnest(named) seq WHERE seq >= p_from);
+            beyond := p_from + 1;
+        ELSE
+            beyond := (SELECT min((SELECT seq FROM dead WHERE stream = s AND seq >= p_from
+                                   ORDER BY seq OFFSET step LIMIT 1)) FROM unnest(streams) s);
+        END IF;
+
+        RETURN QUERY
+        SELECT d.* FROM unnest(streams) s, LATERAL (
+            SELECT * FROM dead
+            WHERE stream = s AND seq >= p_from AND seq < coalesce(beyond, 9223372036854775807)
+            OFFSET 0) d
+        WHERE (reasons = '{}' OR d.reason = ANY (reasons))
+          AND d.dead_at >= died_since AND d.dead_at < died_until
+          AND (SELECT e.inserted_at >= since AND e.inserted_at < until
+               FROM events e WHERE e.seq = d.seq);
+        EXIT WHEN FOUND;
+        p_from := beyond;
+    END LOOP;
+END $$;
+
+-- A page of dead letters. With p_largest it has the payloads up to that size, and ends soon after
+-- they add up to as much.
+CREATE OR REPLACE FUNCTION @schema@.list_dead(
+    p_streams int[], p_selection jsonb, p_from bigint, p_largest int
+) RETURNS TABLE (seq bigint, stream text, event_id text, action text, reason text, attempts int,
+                 last_error text, inserted_at timestamptz, dead_at timestamptz, bytes int,
+                 payload json)
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = @schema@, pg_temp AS $$
+#variable_conflict use_column
+BEGIN
+    PERFORM require_reader('dead_letters',
+                           CASE WHEN p_largest IS NULL THEN 'last_error' ELSE 'payload' END);
+    RETURN QUERY
+    SELECT seq, name, id, action, reason, attempts, last_error, inserted_at, dead_at, bytes,
+           CASE WHEN bytes <= p_largest THEN (SELECT payload FROM events WHERE seq = page.seq) END
+    FROM (SELECT d.*, s.name, e.id, e.action, e.inserted_at, e.bytes,
+                 sum(e.bytes) OVER (ORDER BY d.seq
+                                    RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
+          FROM next_dead(p_streams, p_selection, p_from) d,
+              LATERAL (SELECT * FROM streams WHERE id = d.stream OFFSET 0) s,
+              LATERAL (SELECT id, action, inserted_at, bytes FROM events
+                       WHERE seq = d.seq OFFSET 0) e) page
+    WHERE (before >= p_largest) IS NOT TRUE;
+END $$;
+
+-- Takes some of a stream's selected dead letters away and, with p_retry, queues them again as far
+-- as there is room. `credit` is room_for's. `next` is where to go on, or NULL when it is done.
+CREATE OR REPLACE FUNCTION @schema@.clear_dead(
+    p_stream int, p_selection jsonb, p_from bigint, p_retry boolean,
+    INOUT credit bigint, OUT next bigint, OUT cleared bigint, OUT is_full boolean
+) LANGUAGE plpgsql AS $$
+DECLARE
+    died_until timestamptz := p_selection ->> 'died_until';
+    seqs bigint[] := ARRAY(SELECT seq FROM next_dead(ARRAY[p_stream], p_selection, p_from)
+                           ORDER BY seq);
+    room int := cardinality(seqs);
+BEGIN
+    IF p_retry THEN
+        SELECT * INTO credit, room FROM room_for(p_stream, room, credit);
+    END IF;
+    is_full := room < cardinality(seqs);
+    next := CASE WHEN NOT is_full THEN seqs[room] + 1 END;
+    cleared := 0;
+    IF room = 0 THEN
+        RETURN;
+    END IF;
+
+    PERFORM lock_retention() WHERE p_retry;
+    PERFORM lock_stream(p_stream);
+    WITH gone AS (
+        DELETE FROM dead WHERE ctid = ANY (ARRAY(
+            SELECT (SELECT ctid FROM (SELECT ctid, dead_at FROM dead
+                                      WHERE stream = p_stream AND seq = chosen OFFSET 0) d
+                    WHERE dead_at < died_until)
+            FROM unnest(seqs[:room]) chosen))
+        RETURNING seq
+    )
+    SELECT array_agg(seq), count(*) INTO seqs, cleared FROM gone;
+    IF p_retry THEN
+        credit := credit - requeue(p_stream, seqs);
+    END IF;
+END $$;
