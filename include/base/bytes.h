@@ -10,7 +10,12 @@ struct bytes {
     size_t size;
 };
 
-#define BYTES(literal) ((struct bytes){"" literal, sizeof(literal) - 1})
+/* BYTES_INIT is for static tables, where standard C allows no compound literal. */
+#define BYTES_INIT(literal)             \
+    {                                   \
+        "" literal, sizeof(literal) - 1 \
+    }
+#define BYTES(literal) ((struct bytes)BYTES_INIT(literal))
 
 static inline struct bytes bytes_of(const char *text)
 {
@@ -20,4 +25,10 @@ static inline struct bytes bytes_of(const char *text)
 static inline bool bytes_equal(struct bytes a, struct bytes b)
 {
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+static inline bool bytes_end_with(struct bytes text, struct bytes tail)
+{
+    return text.size >= tail.size &&
+           (tail.size == 0 || memcmp(text.data + text.size - tail.size, tail.data, tail.size) == 0);
 }

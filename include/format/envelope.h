@@ -39,5 +39,8 @@ void envelope_add_json(struct buf *out, const struct envelope *envelope);
 /* Appends the payload alone, on one line; {} if it was dropped. */
 void envelope_add_payload(struct buf *out, const struct envelope *envelope);
 
+/* Appends `lead` and the version, a number or its replacement. Nothing if there is none. */
+void envelope_add_version(struct buf *out, struct bytes lead, const struct envelope *envelope);
+
 /* Appends {"type":...,"id":...}. */
 void envelope_add_party(struct buf *out, const struct party *party);

@@ -8,7 +8,9 @@
 #include "base/error.h"
 #include "core/verdict.h"
 
-enum { FORMAT_MAX_OPTIONS = 12 };
+enum {
+    FORMAT_MAX_OPTIONS = 12
+};
 
 enum format_option_type {
     FORMAT_OPTION_TEXT,
@@ -90,3 +92,9 @@ extern const struct format *const formats[];
 /* Judges a reply to a request of `count` events: by its status, then by the format's own rules. */
 void format_judge(const struct format *format, const struct reply *reply, size_t count,
                   struct item_verdict *items, struct buf *reasons, struct verdict *verdict);
+
+/* For `locate`: removes the slashes at the end of a path. */
+void format_trim_path(struct buf *path);
+
+/* For `judge`: fails a 2xx whose body is not that of the `expected` server, as a login page's. */
+void format_judge_stranger(struct verdict *verdict, const char *expected);

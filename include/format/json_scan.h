@@ -15,6 +15,13 @@ static inline const char *json_skip_space(const char *at, const char *end)
     return at;
 }
 
+static inline bool json_starts_with(struct bytes json, char first)
+{
+    const char *end = json.data + json.size;
+    const char *at = json_skip_space(json.data, end);
+    return at < end && *at == first;
+}
+
 /* The first quote or backslash, or `end`. */
 static inline const char *json_skip_plain(const char *at, const char *end)
 {

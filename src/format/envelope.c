@@ -42,11 +42,11 @@ static inline void add_party_member(struct buf *out, struct bytes lead, const st
     }
 }
 
-static void add_version_member(struct buf *out, const struct envelope *envelope)
+void envelope_add_version(struct buf *out, struct bytes lead, const struct envelope *envelope)
 {
     if (envelope->aggregate_version.size == 0)
         return;
-    buf_add(out, BYTES(",\"aggregate_version\":"));
+    buf_add(out, lead);
     if (envelope->version_replaced)
         json_add_string(out, envelope->aggregate_version);
     else
@@ -63,7 +63,7 @@ void envelope_add_json(struct buf *out, const struct envelope *envelope)
     timestamp_add_rfc3339(out, envelope->occurred_at_us);
     buf_add_char(out, '"');
     json_add_member(out, BYTES(",\"aggregate_id\":"), envelope->aggregate_id);
-    add_version_member(out, envelope);
+    envelope_add_version(out, BYTES(",\"aggregate_version\":"), envelope);
     json_add_member(out, BYTES(",\"category\":"), envelope->category);
     json_add_member(out, BYTES(",\"outcome\":"), envelope->outcome);
     json_add_member(out, BYTES(",\"severity\":"), envelope->severity);

@@ -5,10 +5,16 @@
 extern const struct format format_ndjson;
 extern const struct format format_json;
 extern const struct format format_webhook;
+extern const struct format format_cloudevents;
 extern const struct format format_splunk_hec;
+extern const struct format format_elasticsearch;
+extern const struct format format_gelf;
+extern const struct format format_cef;
+extern const struct format format_otlp;
 
 const struct format *const formats[] = {
-    &format_ndjson, &format_json, &format_webhook, &format_splunk_hec, NULL,
+    &format_ndjson,        &format_json, &format_webhook, &format_cloudevents, &format_splunk_hec,
+    &format_elasticsearch, &format_gelf, &format_cef,     &format_otlp,        NULL,
 };
 
 /* The reply's own text is never quoted: it may echo an event or a token. */
@@ -70,4 +76,17 @@ void format_judge(const struct format *format, const struct reply *reply, size_t
     judge_status(reply->status, verdict);
     if (format->judge)
         format->judge(reply, count, items, reasons, verdict);
+}
+
+void format_trim_path(struct buf *path)
+{
+    while (bytes_end_with(buf_bytes(path), BYTES("/")))
+        path->size--;
+}
+
+void format_judge_stranger(struct verdict *verdict, const char *expected)
+{
+    verdict->kind = VERDICT_FAILED;
+    error_set(&verdict->reason, "HTTP %d, but not a reply of %s; check the url", verdict->status,
+              expected);
 }

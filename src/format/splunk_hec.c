@@ -92,8 +92,7 @@ static void locate(const struct format_settings *settings, int64_t timeout_ms, s
                    struct buf *query)
 {
     (void)settings, (void)timeout_ms, (void)query;
-    while (path->size > 0 && path->data[path->size - 1] == '/')
-        path->size--;
+    format_trim_path(path);
     const char *collector = strstr(buf_text(path), COLLECTOR);
     if (!collector)
         buf_add_text(path, COLLECTOR "/event");
@@ -173,9 +172,7 @@ static void judge(const struct reply *reply, size_t count, struct item_verdict *
     if (verdict->kind == VERDICT_ACCEPTED) {
         verdict->kind = VERDICT_FAILED;
         if (!code)
-            error_set(&verdict->reason,
-                      "HTTP %d, but not a reply of Splunk's event collector; check the url",
-                      reply->status);
+            format_judge_stranger(verdict, "Splunk's event collector");
     } else if (verdict->kind == VERDICT_REFUSED && code) {
         verdict->kind = code->kind;
         if (code->kind == VERDICT_REFUSED)

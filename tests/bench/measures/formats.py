@@ -14,7 +14,7 @@ REDACTION = {
 FORMATS = {
     "ndjson": {},
     "json": {},
-    "cloudevents": {"cloudevents": {"mode": "batch"}},
+    "cloudevents": {"cloudevents": {"batch": True}},
     "splunk_hec": {"auth": {"type": "splunk", "token": "benchmark"}},
     "elasticsearch": {"elasticsearch": {"index": "logs-audit-default"}},
     "gelf": {"gelf": {"bulk": True}},

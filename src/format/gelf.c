@@ -1,0 +1,130 @@
+/*
+ * Graylog's GELF over HTTP. Graylog answers before it parses and never blames an event, so
+ * whatever it would discard has to be avoided here.
+ */
+#include <unictype.h>
+#include <unistr.h>
+
+#include "format/audit.h"
+#include "format/envelope.h"
+#include "format/format.h"
+#include "format/timestamp.h"
+
+enum {
+    OPTION_HOST,
+    OPTION_BULK
+};
+
+enum {
+    INPUT_MAX_BYTES = 65536, /* the default of the input's "Max. HTTP chunk size" */
+    FIELD_MAX_BYTES = 32766, /* a longer additional field fails the message when it is indexed */
+};
+
+static const struct format_option options[] = {
+    [OPTION_HOST] = {"host", FORMAT_OPTION_TEXT, "outboxd", NULL},
+    [OPTION_BULK] = {"bulk", FORMAT_OPTION_FLAG, "false", NULL},
+    {0},
+};
+
+static bool is_blank(struct bytes text)
+{
+    for (size_t at = 0; at < text.size;) {
+        ucs4_t c;
+        at += (size_t)u8_mbtouc(&c, (const uint8_t *)text.data + at, text.size - at);
+        if (c > ' ' && !uc_is_property_white_space(c))
+            return false;
+    }
+    return true;
+}
+
+static bool check(const struct format_settings *settings, size_t *option, struct error *error)
+{
+    *option = OPTION_HOST;
+    return !is_blank(bytes_of(settings->values[OPTION_HOST].text)) ||
+           error_set(error, "Graylog discards messages with a blank host; name their source");
+}
+
+static void frame(const struct format_settings *settings, struct framing *framing)
+{
+    framing->content_type = "application/json";
+    framing->single = !settings->values[OPTION_BULK].number;
+    if (framing->single)
+        return;
+    buf_add_char(&framing->separator, '\n');
+    buf_add_char(&framing->suffix, '\n');
+    framing->fresh_connection = true; /* a bulk input may lose later requests on a connection */
+}
+
+static void locate(const struct format_settings *settings, int64_t timeout_ms, struct buf *path,
+                   struct buf *query)
+{
+    (void)settings;
+    (void)timeout_ms;
+    (void)query;
+    format_trim_path(path);
+    if (path->size == 0)
+        buf_add(path, BYTES("/gelf"));
+}
+
+static struct bytes short_message(const struct envelope *envelope)
+{
+    if (!is_blank(envelope->message))
+        return envelope->message;
+    return is_blank(envelope->action) ? BYTES("event") : envelope->action;
+}
+
+static void encode(const struct format_settings *settings, const struct envelope *envelope,
+                   struct buf *out)
+{
+    static const char levels[] = {
+        [SEVERITY_INFO] = '6', [SEVERITY_LOW] = '5',      [SEVERITY_MEDIUM] = '4',
+        [SEVERITY_HIGH] = '3', [SEVERITY_CRITICAL] = '2',
+    };
+    buf_add(out, BYTES("{\"version\":\"1.1\""));
+    json_add_member(out, BYTES(",\"host\":"), bytes_of(settings->values[OPTION_HOST].text));
+    json_add_member(out, BYTES(",\"short_message\":"), short_message(envelope));
+    buf_add(out, BYTES(",\"timestamp\":"));
+    timestamp_add_seconds(out, envelope->occurred_at_us, 6);
+    buf_add(out, BYTES(",\"level\":"));
+    buf_add_char(out, levels[audit_severity(envelope->severity)]);
+
+    json_add_member(out, BYTES(",\"_event_id\":"), envelope->id);
+    json_add_member(out, BYTES(",\"_action\":"), envelope->action);
+    json_add_member(out, BYTES(",\"_category\":"), envelope->category);
+    json_add_member(out, BYTES(",\"_outcome\":"), envelope->outcome);
+    json_add_member(out, BYTES(",\"_severity\":"), envelope->severity);
+    json_add_member(out, BYTES(",\"_actor_type\":"), envelope->actor.type);
+    json_add_member(out, BYTES(",\"_actor_id\":"), envelope->actor.id);
+    json_add_member(out, BYTES(",\"_target_type\":"), envelope->target.type);
+    json_add_member(out, BYTES(",\"_target_id\":"), envelope->target.id);
+    json_add_member(out, BYTES(",\"_source_ip\":"), envelope->source_ip);
+    json_add_member(out, BYTES(",\"_aggregate_id\":"), envelope->aggregate_id);
+    envelope_add_version(out, BYTES(",\"_aggregate_version\":"), envelope);
+    json_add_member(out, BYTES(",\"_traceparent\":"), envelope->traceparent);
+    if (envelope->payload.size <= FIELD_MAX_BYTES)
+        json_add_member(out, BYTES(",\"_payload\":"), envelope->payload);
+    else
+        json_add_member(out, BYTES(",\"full_message\":"), envelope->payload);
+    buf_add_char(out, '}');
+}
+
+static void judge(const struct reply *reply, size_t count, struct item_verdict *items,
+                  struct buf *reasons, struct verdict *verdict)
+{
+    (void)count;
+    (void)items;
+    (void)reasons;
+    if (verdict->kind == VERDICT_ACCEPTED && reply->status != 202 && reply->body.size)
+        format_judge_stranger(verdict, "a GELF input");
+}
+
+const struct format format_gelf = {
+    .name = "gelf",
+    .options = options,
+    .max_bytes = INPUT_MAX_BYTES,
+    .check = check,
+    .frame = frame,
+    .locate = locate,
+    .encode = encode,
+    .judge = judge,
+};
