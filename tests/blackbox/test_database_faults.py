@@ -1,0 +1,154 @@
+"""The relay outlasts restarts, failovers, silence and poolers, and loses nothing to them."""
+
+import pytest
+
+from harness import Proxy, free_port, wait_until
+from harness.database import Database
+from harness.rig import NEVER, Rig, insert, stays
+
+
+def test_a_restart_repeats_nothing_and_the_relay_listens_again(own_rig):
+    rig, db, receiver = own_rig, own_rig.db, own_rig.receiver
+    rig.migrate(database={"poll_interval": NEVER})
+    relay = rig.start_idle()
+    gate = rig.hold()
+    ids = db.emit(5)
+    receiver.wait_for_requests(1)
+    db.cluster.stop()
+    gate.open()
+    stays(lambda: relay.running, "the relay runs")
+    db.cluster.start()
+    rig.wait_until_settled()
+    for _ in range(3):
+        ids += db.emit()
+        rig.wait_until_settled()
+    assert receiver.ids() == ids
+    assert rig.states() == dict.fromkeys(ids, ("delivered", 0))
+
+
+def test_a_crash_in_mid_flow_loses_nothing_and_spends_no_attempt(own_rig):
+    rig, db = own_rig, own_rig.db
+    rig.migrate(database={"lease": "2s"}, batch={"max_records": 10})
+    ids = db.emit(3000)
+    relay = rig.outboxd.start()
+    rig.receiver.wait_for_requests(20)
+    db.cluster.restart("immediate")
+    ids += db.emit(10)
+    rig.wait_until_settled()
+    assert set(rig.receiver.ids()) == set(ids)
+    assert rig.states() == dict.fromkeys(ids, ("delivered", 0))
+    assert relay.running
+
+
+def test_failover_to_a_standby_that_is_behind(own_rig, keep):
+    """The promoted server hands out again what the old one had used: positions, lease numbers."""
+    old, primary = own_rig, own_rig.db.cluster
+    old.migrate()
+    standby = keep(primary.standby())
+    old.configure(database={"url": f"postgresql://app@127.0.0.1:{standby.port},"
+                                   f"127.0.0.1:{primary.port}/{old.db.name}"})
+    relay = old.start_idle()  # on the primary, although the standby is named first
+    standby.stop()
+    old.wait_for(old.db.emit(500))
+    gate = old.hold()
+    old.db.emit()
+    wait_until(lambda: old.receiver.requests[-1].status is None, "a request in flight")
+
+    primary.stop("immediate")
+    old.receiver.handler = None
+    standby.start()
+    standby.promote()
+    new = Rig(old.outboxd, Database(standby, old.db.name), old.receiver)
+    ids = new.db.emit(600)
+    gate.open()
+    new.wait_for(ids)
+    new.wait_until_settled()
+    relay.stop()
+
+
+@pytest.mark.parametrize("old_connections", [True, False], ids=["thawed", "forgotten"])
+def test_a_database_that_stops_answering(rig, db, receiver, keep, old_connections):
+    proxy = keep(Proxy(db.cluster.port))
+    rig.migrate(database={"url": db.url_for(port=proxy.port), "lease": "2s"})
+    rig.start_idle()
+    gate = rig.hold()
+    ids = db.emit(5)
+    receiver.wait_for_requests(1)
+    proxy.black_hole()
+    gate.open()
+    ids += db.emit(5)
+    rig.assert_no_requests()
+    proxy.heal(old_connections)
+    rig.wait_until_settled()
+    assert set(receiver.ids()) == set(ids)
+    assert rig.states() == dict.fromkeys(ids, ("delivered", 0))
+
+
+def test_a_listener_that_dies_silently_is_replaced(rig, db, keep):
+    proxy = keep(Proxy(db.cluster.port))
+    rig.migrate(database={"listen_url": db.url_for(port=proxy.port), "lease": "2s"})
+    rig.start_idle()
+    connections = wait_until(lambda: proxy.connections, "the listener")
+    proxy.heal(old_connections=False)
+    rig.wait_for(db.emit())
+    wait_until(lambda: proxy.connections > connections, "a new listener")
+
+
+def test_reconnecting_backs_off(rig, db, keep):
+    proxy = keep(Proxy(db.cluster.port))
+    rig.migrate(database={"url": db.url_for(port=proxy.port)})
+    relay = rig.start_idle()
+    proxy.target = free_port()
+    proxy.drop_connections()
+    connections, lines = proxy.connections, relay.log().count("\n")
+    stays(lambda: relay.running and proxy.connections - connections < 50, "few attempts", 1.5)
+    assert relay.log().count("\n") - lines < 10
+    proxy.target = db.cluster.port
+    rig.wait_for(db.emit())
+
+
+def test_a_relay_started_before_its_database_waits_for_it(rig, db, keep):
+    rig.migrate()
+    proxy = keep(Proxy(free_port()))
+    rig.configure(database={"url": db.url_for(port=proxy.port)})
+    rig.outboxd.start()
+    wait_until(lambda: proxy.connections > 1, "a second attempt")
+    proxy.target = db.cluster.port
+    rig.wait_for(db.emit())
+
+
+def test_a_locked_table_only_delays(rig, db, receiver):
+    rig.migrate(database={"lease": "1s"})
+    relay = rig.start_idle()
+    maintenance = db.connect()
+    maintenance.cursor().execute("LOCK TABLE outbox.events")
+    insert(maintenance, "e")
+    stays(lambda: relay.running, "the relay runs", 1.5)
+    maintenance.commit()
+    rig.wait_until_settled()
+    assert receiver.ids() == ["e"]
+
+
+def test_through_pgbouncer_polling_delivers(rig, db, receiver, pgbouncer):
+    rig.migrate(database={"url": db.url_for(port=pgbouncer.port)}, batch={"max_records": 20})
+    receiver.script(500)
+    relays = [rig.start(), rig.start()]
+    transaction = db.connect()
+    ids = [insert(transaction, "late")] + [id for _ in range(10) for id in db.emit(100)]
+    rig.wait_for(ids[1:])
+    transaction.commit()
+    rig.wait_until_settled()
+    assert sorted(receiver.ids()) == sorted(ids)
+    relays[0].wait_for_log("listen_url")
+
+    pgbouncer.stop()
+    pgbouncer.start()
+    rig.wait_for(db.emit())
+
+
+def test_through_pgbouncer_listen_url_brings_notifications_back(rig, db, pgbouncer):
+    rig.migrate(database={"url": db.url_for(port=pgbouncer.port), "listen_url": db.url,
+                          "poll_interval": NEVER})
+    rig.start_idle()
+    for _ in range(3):
+        rig.wait_for(db.emit())

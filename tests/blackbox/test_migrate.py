@@ -1,0 +1,157 @@
+"""`outboxd migrate` is safe to repeat, race, print and restore; `run` insists on its schema."""
+
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import Cluster, free_port, wait_until
+from harness.rig import NO_BREAKER, NO_RETRY, SERIAL, Rig, insert, refusing
+
+
+def dump(db, *options):
+    text = subprocess.run([db.cluster.program("pg_dump"), "--no-owner", *options, db.url],
+                          check=True, capture_output=True, text=True).stdout
+    return re.sub(r"(?m)^\\(un)?restrict .*$", "", text)  # a random key in each dump
+
+
+def claim_version(db, version):
+    db.execute("CREATE OR REPLACE FUNCTION outbox.schema_version() RETURNS integer "
+               f"LANGUAGE sql AS 'SELECT {version}'")
+
+
+def assert_delivers(rig):
+    ids = rig.db.emit(3)
+    rig.outboxd.drain()
+    assert rig.receiver.ids()[-3:] == ids
+
+
+def test_a_repeat_changes_nothing(rig, db):
+    rig.migrate()
+    db.emit(2)
+    rig.outboxd.drain()
+    db.emit(2)
+    rig.outboxd.run("pause", "audit")
+    before = dump(db, "--schema-only"), rig.deliveries(), rig.health()
+    rig.migrate()
+    assert (dump(db, "--schema-only"), rig.deliveries(), rig.health()) == before
+
+
+def test_a_repeat_does_not_wait_for_an_open_producer(rig, db):
+    rig.migrate()
+    insert(db.connect(), "open")
+    rig.migrate()
+
+
+def test_several_at_once(rig):
+    rig.configure()
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(rig.outboxd.run, ["migrate"] * 4))
+    assert_delivers(rig)
+
+
+def test_needs_no_extension(rig, db):
+    rig.migrate()
+    assert db.column("SELECT extname FROM pg_extension") == ["plpgsql"]
+
+
+def test_print_is_plain_sql_that_needs_no_database_and_no_secret(rig, db, keep):
+    streams = {"audit": {"filter": {"deny": ["it's", "back\\slash", "$$$$"]}}}
+    rig.configure(streams, {"url": "${UNSET_URL}"}, auth={"type": "bearer", "token": "${UNSET}"})
+    sql = rig.outboxd.run("migrate", "--print").stdout
+    assert not re.search(r"(?im)^\s*(\\|(begin|commit|start transaction)\s*;)", sql)
+    db.execute(sql)
+    db.psql(sql)
+    for action in ("it's", "back\\slash", "$$", "admitted"):
+        db.emit(id=action, action=action)
+    assert list(rig.deliveries()) == ["admitted"]
+
+    rig.configure(streams)
+    assert_delivers(rig)
+    migrated = keep(db.cluster.database())
+    Rig(rig.outboxd, migrated, rig.receiver).migrate(streams)
+    assert dump(db, "--schema-only") == dump(migrated, "--schema-only")
+
+
+def test_print_without_a_file_then_run_registers_the_streams(rig, db):
+    del rig.outboxd.env["OUTBOXD_CONFIG"]
+    db.execute(rig.outboxd.run("migrate", "--print").stdout)
+    assert db.query("SELECT FROM outbox.stream_health") == []
+    rig.configure()
+    rig.outboxd.env["OUTBOXD_CONFIG"] = str(rig.outboxd.config)
+    rig.outboxd.drain()
+    assert_delivers(rig)
+
+
+def test_after_a_schema_only_restore(rig, db, keep):
+    rig.migrate()
+    assert_delivers(rig)
+    restored = Rig(rig.outboxd, keep(db.cluster.database()), rig.receiver)
+    restored.db.psql(dump(db, "--schema-only"))
+    assert len(restored.db.emit()) == 1, "a test database takes inserts without any stream"
+    restored.migrate()
+    assert_delivers(restored)
+
+
+def test_a_dump_restored_into_a_new_cluster_flows_on(rig, db, receiver, keep):
+    rig.migrate(format="webhook", retry=NO_RETRY, circuit_breaker=NO_BREAKER, http=SERIAL,
+                database={"lease": "1s"})
+    receiver.handler = refusing(["waiting"], 500)
+    db.emit(id="delivered")
+    db.emit(id="waiting")
+    relay = rig.outboxd.start()
+    wait_until(lambda: rig.states()["waiting"] == ("pending", 1), "a failed attempt")
+    rig.hold()
+    old = db.emit(20)
+    receiver.wait_for_requests(3)
+    relay.kill()
+
+    moved = Rig(rig.outboxd, keep(Cluster()).database(), receiver)
+    moved.db.psql(dump(db))
+    assert moved.states() == rig.states()
+    receiver.handler = None
+    moved.configure(database={"lease": "1s"})
+    new = moved.db.emit(20)
+    relay = moved.outboxd.start()
+    moved.wait_for(old + new)
+    relay.stop()
+    assert sorted(receiver.ids()) == sorted(["delivered", *old, *new])
+    assert moved.states()["waiting"] == ("pending", 1)
+
+
+def test_run_refuses_a_missing_schema(rig):
+    rig.configure()
+    assert "outboxd migrate" in rig.outboxd.run("run", status=1).stderr
+
+
+def test_run_refuses_an_older_schema_until_it_is_migrated(rig, db):
+    rig.migrate()
+    claim_version(db, db.scalar("SELECT outbox.schema_version()") - 1)
+    assert "outboxd migrate" in rig.outboxd.run("run", status=1).stderr
+
+
+@pytest.mark.parametrize("command", ["run", "migrate"])
+def test_a_newer_schema_is_refused_and_left_alone(rig, db, command):
+    rig.migrate()
+    claim_version(db, 9999)
+    assert re.search(r"(?i)newer|upgrade", rig.outboxd.run(command, status=1).stderr)
+    assert db.scalar("SELECT outbox.schema_version()") == 9999
+
+
+def test_printed_sql_does_not_downgrade(rig, db):
+    rig.migrate()
+    claim_version(db, 9999)
+    with pytest.raises(RuntimeError, match="(?i)newer|upgrade"):
+        db.psql(rig.outboxd.run("migrate", "--print").stdout)
+    assert db.scalar("SELECT outbox.schema_version()") == 9999
+
+
+def test_an_unreachable_database_is_named(rig):
+    port = free_port()
+    rig.configure(database={"url": f"postgresql://app:hunter2@127.0.0.1:{port}/shop"})
+    message = rig.outboxd.run("migrate", status=1).stderr
+    assert "127.0.0.1" in message and str(port) in message and "hunter2" not in message
+    relay = rig.outboxd.start()
+    relay.wait_for_log(rf"127\.0\.0\.1.*{port}")
+    assert "hunter2" not in relay.log()
