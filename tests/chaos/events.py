@@ -1,0 +1,65 @@
+"""Every event follows from its producer and its number, so a receiver can check any byte of it."""
+
+import hashlib
+import re
+from typing import NamedTuple, Optional
+
+AGGREGATES_EACH = 40
+FLAGGED = "order.flagged"
+
+_ID = re.compile(rb'\{"id":"(\d+)-(\d+)"')
+# What a parser between the table and the wire would not leave as it is.
+_FRAGILE = r'"total":1.10,"big":9007199254740993,"odd":"\u0000\ud83d\/é\n","big":1E400'
+
+
+class Event(NamedTuple):
+    """A producer numbers its events in the order of their inserts, and shares no aggregate."""
+
+    producer: int
+    number: int
+
+    @classmethod
+    def named(cls, id: str) -> "Event":
+        return cls(*map(int, id.split("-")))
+
+    @classmethod
+    def in_record(cls, record: bytes) -> Optional["Event"]:
+        match = _ID.match(record)
+        return match and cls(int(match[1]), int(match[2]))
+
+    @property
+    def id(self) -> str:
+        return f"{self.producer}-{self.number}"
+
+    @property
+    def action(self) -> str:
+        return FLAGGED if self.number % 199 == 0 else "order.paid"
+
+    @property
+    def poison(self) -> bool:
+        """The receiver refuses any request that holds it."""
+        return self.number % 4999 == 199
+
+    @property
+    def scheduled(self) -> bool:
+        return self.number % 97 == 0
+
+    @property
+    def aggregate(self) -> Optional[str]:
+        """A third of the events go to one hot aggregate."""
+        if self.scheduled:
+            return None
+        return f"{self.producer}/{self.number % 3 and self.number % AGGREGATES_EACH}"
+
+    @property
+    def payload(self) -> str:
+        noise = hashlib.sha256(self.id.encode()).hexdigest()
+        return f'{{"n":{self.number},{_FRAGILE},"note":"{noise * (self.number % 5)}"}}'
+
+    occurred_at = "2026-03-01T09:30:00.123456Z"
+
+    def record(self) -> bytes:
+        """The envelope, as it must arrive."""
+        aggregate = "" if self.scheduled else f'"aggregate_id":"{self.aggregate}",'
+        return (f'{{"id":"{self.id}","action":"{self.action}","occurred_at":"{self.occurred_at}",'
+                f'{aggregate}"payload":{self.payload}}}').encode()

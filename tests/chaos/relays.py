@@ -1,0 +1,52 @@
+"""A relay and its successors, on a route of their own to the database."""
+
+import re
+from pathlib import Path
+from signal import SIGTERM
+
+from harness import Outboxd, wait_until
+
+from .destination import STREAMS
+from .servers import Route
+
+LEASE = 2
+HTTP_TIMEOUT = 1
+SHUTDOWN_TIMEOUT = 2
+
+
+class Host(Outboxd):
+    """Without faults nothing times out, so no lease or rescan can cover up a stranded event."""
+
+    def __init__(self, directory: Path, binary: Path, route: Route, destination_url: str,
+                 faults: bool) -> None:
+        directory.mkdir(parents=True)
+        super().__init__(directory, route.url, binary)
+        self.route = route
+        self.configure(
+            database={"poll_interval": "200ms", "lease": LEASE if faults else "1h"},
+            shutdown_timeout=SHUTDOWN_TIMEOUT,
+            retention={"events": "5s"},
+            defaults={"retry": {"base": "50ms", "max": "1s", "max_attempts": 0},
+                      "circuit_breaker": {"cooldown": "300ms"},
+                      "http": {"timeout": HTTP_TIMEOUT if faults else "1h"}},
+            streams={name: {"url": f"{destination_url}/{name}", **keys}
+                     for name, keys in STREAMS.items()})
+
+    def launch(self) -> None:
+        self.relay = self.start()
+        wait_until(self._catches_sigterm, "the relay to catch SIGTERM")
+
+    def assert_alive(self) -> None:
+        assert self.relay.running, (f"a relay ended by itself, with status "
+                                    f"{self.relay.process.returncode}:\n{self.relay.log()[-4000:]}")
+
+    def terminate(self) -> None:
+        """It must exit with status 0, and in time."""
+        self.assert_alive()
+        self.relay.signal(SIGTERM)
+        self.relay.wait(SHUTDOWN_TIMEOUT + 10)
+
+    def _catches_sigterm(self) -> bool:
+        self.assert_alive()
+        caught = re.search(r"SigCgt:\s*(\w+)", Path(f"/proc/{self.relay.pid}/status").read_text())
+        return bool(int(caught[1], 16) >> (SIGTERM - 1) & 1)

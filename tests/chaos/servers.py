@@ -1,0 +1,61 @@
+"""A primary and its synchronous standby, behind two addresses that outlast a failover."""
+
+from contextlib import ExitStack
+
+from harness import Cluster, Database, Proxy
+
+NAME = "shop"
+# Frequent checkpoints keep recovery short, and so the faults many.
+_SETTINGS = {"cluster_name": "chaos", "max_wal_size": "128MB", "wal_keep_size": "128MB",
+             "wal_retrieve_retry_interval": "100ms", "autovacuum_naptime": "5s"}
+
+
+class Route:
+    """One client's way to both servers, as a multi-host URL."""
+
+    def __init__(self, proxies: list[Proxy]) -> None:
+        self.proxies = proxies
+        hosts = ",".join(f"127.0.0.1:{proxy.port}" for proxy in proxies)
+        self.url = f"postgresql://app@{hosts}/{NAME}"
+
+
+class Servers(ExitStack):
+    """The standby is synchronous, since a failover must not itself lose what was committed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._routes: list[Route] = []
+        self._clusters: list[Cluster] = []
+        self._primary = 0
+        self.callback(lambda: [cluster.close() for cluster in self._clusters])
+
+    def start(self) -> None:
+        self._clusters.append(primary := Cluster(_SETTINGS))
+        primary.database(NAME)
+        primary.psql("ALTER SYSTEM SET synchronous_standby_names = chaos; SELECT pg_reload_conf()")
+        self._clusters.append(primary.standby())
+
+    @property
+    def primary(self) -> Cluster:
+        return self._clusters[self._primary]
+
+    @property
+    def db(self) -> Database:
+        return Database(self.primary, NAME)
+
+    def route(self) -> Route:
+        route = Route([self.enter_context(Proxy(cluster.port)) for cluster in self._clusters])
+        self._routes.append(route)
+        return route
+
+    def fail_over(self) -> None:
+        """Crashes the primary, promotes the standby, and builds a new one in the vacant place."""
+        # A restart shows commits that the standby has not yet got. This one waits for them all.
+        self.primary.psql("CREATE TABLE barrier (); DROP TABLE barrier")
+        vacant = self._primary
+        self.primary.close()
+        self._primary = 1 - vacant
+        self.primary.promote()
+        self._clusters[vacant] = standby = self.primary.standby()
+        for route in self._routes:
+            route.proxies[vacant].target = standby.port
