@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/bytes.h"
+#include "core/numbers.h"
 
 /* One row, read from left to right. */
 struct columns {
@@ -21,9 +22,10 @@ struct bytes columns_bytes(struct columns *columns);
 
 /* A boolean, an integer of any width, or a timestamp in PostgreSQL's own reckoning. */
 int64_t columns_integer(struct columns *columns);
+int64_t columns_integer_or(struct columns *columns, int64_t if_null);
 
 /* A timestamp in microseconds since 1970; the infinities are INT64_MIN and INT64_MAX. */
 int64_t columns_unix_us(struct columns *columns);
 
 /* The elements of a bigint[] of any shape that holds no NULL. The caller frees them. */
-int64_t *columns_array(struct columns *columns, size_t *count);
+struct numbers columns_array(struct columns *columns);

@@ -17,6 +17,9 @@
  */
 PGconn *postgres_connect(struct secret url, struct error *error);
 
+/* The same, but it passes over standbys, and text is valid UTF-8 or fails its statement. */
+PGconn *postgres_connect_relay(struct secret url, struct error *error);
+
 /*
  * Says in one line why a statement failed, and returns false. `result` may be NULL. The line names
  * the grant if one is missing and the host if the connection is lost, and quotes no row's data.

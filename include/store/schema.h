@@ -22,6 +22,10 @@ enum schema_state {
 /* Blocks. Unless the schema is current, the error says what would help. */
 enum schema_state schema_inspect(PGconn *conn, const char *schema, struct error *error);
 
+/* The same, from the result of a statement whose first column is schema_version() as text. */
+enum schema_state schema_judge(const PGconn *conn, const PGresult *result, const char *schema,
+                               struct error *error);
+
 static inline bool schema_check(PGconn *conn, const char *schema, struct error *error)
 {
     return schema_inspect(conn, schema, error) == SCHEMA_CURRENT;

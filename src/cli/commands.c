@@ -6,6 +6,7 @@ const struct cli_command *const cli_commands[] = {
 
     /* The schema and the relay */
     &cli_migrate,
+    &cli_run,
 
     /* Trying a destination */
     &cli_preview,

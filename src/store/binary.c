@@ -2,8 +2,6 @@
 
 #include <endian.h>
 
-#include "base/mem.h"
-
 static int32_t int32_at(const char *data)
 {
     uint32_t value;
@@ -38,6 +36,13 @@ int64_t columns_integer(struct columns *columns)
     return value.size == sizeof(int32_t) ? int32_at(value.data) : value.data[0];
 }
 
+int64_t columns_integer_or(struct columns *columns, int64_t if_null)
+{
+    bool is_null = columns_null(columns);
+    int64_t value = columns_integer(columns);
+    return is_null ? if_null : value;
+}
+
 int64_t columns_unix_us(struct columns *columns)
 {
     const int64_t year_2000_us = INT64_C(946684800000000);
@@ -48,15 +53,14 @@ int64_t columns_unix_us(struct columns *columns)
 }
 
 /* Three 32-bit words, two more for each dimension, then each element behind its length. */
-int64_t *columns_array(struct columns *columns, size_t *count)
+struct numbers columns_array(struct columns *columns)
 {
     const size_t word = sizeof(int32_t), element = word + sizeof(int64_t);
     struct bytes value = columns_bytes(columns);
     size_t header = value.size ? word * (3 + 2 * (size_t)int32_at(value.data)) : 0;
 
-    *count = (value.size - header) / element;
-    int64_t *elements = mem_alloc(*count, sizeof *elements);
-    for (size_t i = 0; i < *count; i++)
-        elements[i] = int64_at(value.data + header + i * element + word);
+    struct numbers elements = {0};
+    for (size_t at = header; at < value.size; at += element)
+        numbers_add(&elements, int64_at(value.data + at + word));
     return elements;
 }

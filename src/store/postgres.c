@@ -68,7 +68,7 @@ static bool accept_sql_ascii(PGconn *conn)
            PQsetClientEncoding(conn, "SQL_ASCII") == 0;
 }
 
-PGconn *postgres_connect(struct secret url, struct error *error)
+static PGconn *open_connection(struct secret url, bool for_relay, struct error *error)
 {
     if (!check_url(url, error))
         return NULL;
@@ -81,6 +81,7 @@ PGconn *postgres_connect(struct secret url, struct error *error)
         {"keepalives_interval", "5"},
         {"keepalives_count", "3"},
         {"tcp_user_timeout", "30000"},
+        {"target_session_attrs", for_relay ? "read-write" : NULL},
         {"dbname", url.exposed},
         {"client_encoding", "UTF8"},
     };
@@ -93,13 +94,23 @@ PGconn *postgres_connect(struct secret url, struct error *error)
 
     PGconn *conn = mem_must(PQconnectdbParams(keywords, values, true));
     PQsetNoticeProcessor(conn, drop_notice, NULL);
-    if (PQstatus(conn) == CONNECTION_OK && accept_sql_ascii(conn))
+    if (PQstatus(conn) == CONNECTION_OK && (for_relay || accept_sql_ascii(conn)))
         return conn;
 
     set_libpq_error(PQerrorMessage(conn), error);
     error_prefix(error, "cannot connect to the database");
     PQfinish(conn);
     return NULL;
+}
+
+PGconn *postgres_connect(struct secret url, struct error *error)
+{
+    return open_connection(url, false, error);
+}
+
+PGconn *postgres_connect_relay(struct secret url, struct error *error)
+{
+    return open_connection(url, true, error);
 }
 
 /* The server names the object but not the privilege; for most kinds only one can be meant. */

@@ -24,24 +24,28 @@ static enum schema_state judge_version(long version, const char *schema, struct 
     return version < SCHEMA_VERSION ? SCHEMA_OLDER : SCHEMA_NEWER;
 }
 
+enum schema_state schema_judge(const PGconn *conn, const PGresult *result, const char *schema,
+                               struct error *error)
+{
+    if (PQresultStatus(result) == PGRES_TUPLES_OK)
+        return judge_version(strtol(PQgetvalue(result, 0, 0), NULL, 10), schema, error);
+    if (is_undefined(result)) {
+        error_set(error, "database \"%s\" has no outboxd schema \"%s\"; run `outboxd migrate`",
+                  PQdb(conn), schema);
+        return SCHEMA_MISSING;
+    }
+    postgres_explain(conn, result, schema, error);
+    return SCHEMA_UNKNOWN;
+}
+
 enum schema_state schema_inspect(PGconn *conn, const char *schema, struct error *error)
 {
     struct buf statement = {0};
     sql_add(&statement, sql_schema_version, schema);
     PGresult *result = PQexec(conn, buf_text(&statement));
-    buf_free(&statement);
-
-    enum schema_state state = SCHEMA_UNKNOWN;
-    if (PQresultStatus(result) == PGRES_TUPLES_OK) {
-        state = judge_version(strtol(PQgetvalue(result, 0, 0), NULL, 10), schema, error);
-    } else if (is_undefined(result)) {
-        state = SCHEMA_MISSING;
-        error_set(error, "database \"%s\" has no outboxd schema \"%s\"; run `outboxd migrate`",
-                  PQdb(conn), schema);
-    } else {
-        postgres_explain(conn, result, schema, error);
-    }
+    enum schema_state state = schema_judge(conn, result, schema, error);
     PQclear(result);
+    buf_free(&statement);
     return state;
 }
 

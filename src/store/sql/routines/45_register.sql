@@ -59,3 +59,17 @@ BEGIN
         PERFORM announce('state');
     END LOOP;
 END $$;
+
+-- After a stream's settings have changed, what failed under the old ones is no reason to wait.
+-- The search for such deliveries is bounded; any that it misses keep their time.
+CREATE OR REPLACE FUNCTION @schema@.refresh(p_stream int) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM lock_stream(p_stream);
+    UPDATE stream_state SET hold_until = NULL WHERE stream = p_stream AND hold_until > now();
+    UPDATE waiting SET due_at = now()
+    WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM (SELECT ctid, tried_at FROM waiting
+                          WHERE stream = p_stream AND NOT leased AND due_at > now()
+                          ORDER BY due_at LIMIT 20000) w
+        WHERE tried_at IS NOT NULL));
+END $$;

@@ -96,22 +96,28 @@ BEGIN
 END $$;
 
 -- Renews a relay's leases, and hands back those that it does not know of: the answer to a claim
--- was lost, or a crash undid a mark. False if the relay was new, or had been given up for dead.
+-- was lost, or a crash undid a mark. It is not `known` if it is new or was given up for dead, and
+-- `astray` if its streams' ids are not this database's, as after a schema was made anew.
 CREATE OR REPLACE FUNCTION @schema@.heartbeat(
     p_relay bigint, p_generation bigint, p_ttl_ms bigint, p_issued bigint, p_held int8multirange,
-    p_host text, p_pid int, p_version text, p_sends text[], p_definitions jsonb, p_listening boolean
-) RETURNS boolean LANGUAGE plpgsql AS $$
+    p_host text, p_pid int, p_version text, p_sends text[], p_ids int[], p_definitions jsonb,
+    p_listening boolean, OUT known boolean, OUT astray boolean
+) LANGUAGE plpgsql AS $$
 DECLARE
     expiry timestamptz := clock_timestamp() + p_ttl_ms * interval '1 millisecond';
 BEGIN
     -- A listener that hears nothing for a few of these knows that it is deaf.
     PERFORM set_config('synchronous_commit', 'off', true), announce('alive');
 
+    astray := EXISTS (SELECT FROM unnest(p_sends, p_ids) s (name, id)
+                      WHERE s.id IS DISTINCT FROM (SELECT id FROM streams WHERE name = s.name));
+
     PERFORM FROM relays WHERE id = p_relay FOR UPDATE;
-    IF NOT FOUND THEN
+    known := FOUND;
+    IF NOT known THEN
         INSERT INTO relays VALUES (p_relay, p_generation, p_host, p_pid, p_version, p_sends,
                                    p_definitions, p_listening, now(), now(), expiry);
-        RETURN false;
+        RETURN;
     END IF;
     UPDATE relays
     SET generation = greatest(generation, p_generation), seen_at = now(), expires_at = expiry,
@@ -119,7 +125,6 @@ BEGIN
         definitions = CASE WHEN definitions = p_definitions THEN definitions ELSE p_definitions END
     WHERE id = p_relay;
     PERFORM end_leases(p_relay, p_issued, p_held);
-    RETURN true;
 END $$;
 
 -- Forgets a relay and hands back all that it held. Returns how many leases that was.

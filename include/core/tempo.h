@@ -1,0 +1,43 @@
+/*
+ * Whether a relay waits for notifications or polls fast.
+ *
+ * Transactions that notify commit one at a time. So while notifications come thick, the relay asks
+ * producers to be quiet for a moment, polls instead, and asks again for as long as events keep
+ * coming. If it stops asking, or dies, the moment passes and producers notify again.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    TEMPO_FAST_POLL_MS = 10,
+    TEMPO_QUIET_MS = 200,  /* what is asked for at a time */
+    TEMPO_WINDOW_MS = 100, /* over which the two below are counted */
+    TEMPO_BUSY_NOTIFICATIONS = 30,
+    TEMPO_BUSY_EVENTS = 15,
+};
+
+/* A zeroed one is calm. */
+struct tempo {
+    int64_t notifications, notified_ms; /* how many since then */
+    int64_t head, head_ms;              /* the highest position at that time */
+    bool hushing;                       /* it is this relay that asks for quiet */
+    int64_t asked_ms;
+    int64_t fast_until_ms;
+};
+
+void tempo_notified(struct tempo *tempo, int64_t now_ms);
+
+/* For how long the poll that starts now is to ask for quiet; 0: not this time. */
+int64_t tempo_ask(struct tempo *tempo, int64_t now_ms);
+
+/* What a poll found: the highest position, and how long producers stay quiet, whoever asked. */
+struct tempo_poll {
+    int64_t head, quiet_ms;
+    bool listening; /* if not, a flow of events is reason enough to poll fast */
+};
+
+void tempo_polled(struct tempo *tempo, struct tempo_poll poll, int64_t now_ms);
+
+bool tempo_is_fast(const struct tempo *tempo, int64_t now_ms);

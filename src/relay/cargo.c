@@ -1,0 +1,77 @@
+#include "relay/cargo.h"
+
+#include "base/alarm.h"
+#include "store/event_row.h"
+
+struct shape cargo_shape(const struct cargo *cargo)
+{
+    const struct framing *framing = encoder_framing(cargo->encoder);
+    return (struct shape){.frame_bytes = (int64_t)(framing->prefix.size + framing->suffix.size),
+                          .separator_bytes = (int64_t)framing->separator.size,
+                          .single = framing->single,
+                          .itemized = framing->itemized};
+}
+
+/* See the routine read_lease. No JSON is empty, so only a stub's payload is. */
+static bool is_stub(const struct event *event)
+{
+    return event->payload.size == 0;
+}
+
+static enum dead_reason stub_reason(const struct event *event)
+{
+    bool too_large = bytes_equal(event->id, bytes_of(dead_reason_name(DEAD_TOO_LARGE)));
+    return too_large ? DEAD_TOO_LARGE : DEAD_REJECTED;
+}
+
+void cargo_load(const struct cargo *cargo, const PGresult *rows, int64_t skew_us, struct pump *pump,
+                struct lease *lease)
+{
+    int64_t now_ms = clock_ms();
+    bool single = encoder_framing(cargo->encoder)->single;
+    struct buf *records = &lease->records;
+    int count = PQntuples(rows);
+    buf_room(records, PQresultMemorySize(rows));
+
+    for (int i = 0; i < count; i++) {
+        struct event_row row;
+        struct error why;
+        event_row_read(rows, i, &row);
+        const struct event *event = &row.event;
+        struct item item = {.seq = row.seq, .offset = records->size};
+        if (is_stub(event)) {
+            pump_add_dead(pump, lease, row.seq, stub_reason(event), event->action.data, now_ms);
+        } else if (!encoder_add(cargo->encoder, event, records, &why)) {
+            pump_add_dead(pump, lease, row.seq, DEAD_UNREDACTABLE, why.text, now_ms);
+        } else {
+            item.size = (uint32_t)(records->size - item.offset);
+            item.key = cargo->ordered ? keyset_key(event->aggregate_id) : 0;
+            if (__builtin_add_overflow(row.since_us, skew_us, &item.since_us))
+                item.since_us = 0;
+            if (single) {
+                buf_add(records, event->id);
+                item.id_size = (uint32_t)event->id.size;
+            }
+            pump_add(pump, lease, &item, now_ms);
+        }
+    }
+    pump_loaded(pump, lease, now_ms);
+}
+
+struct parcel cargo_pack(const struct cargo *cargo, const struct request *request)
+{
+    const struct framing *framing = encoder_framing(cargo->encoder);
+    struct parcel parcel = {.count = request->count};
+    buf_room(&parcel.body, (size_t)request->bytes);
+    buf_add(&parcel.body, buf_bytes(&framing->prefix));
+    for (size_t i = 0; i < request->count; i++) {
+        const struct item *item = request->items[i];
+        const char *record = item->lease->records.data + item->offset;
+        if (i > 0)
+            buf_add(&parcel.body, buf_bytes(&framing->separator));
+        buf_add(&parcel.body, (struct bytes){record, item->size});
+        parcel.event_id = (struct bytes){record + item->size, item->id_size};
+    }
+    buf_add(&parcel.body, buf_bytes(&framing->suffix));
+    return parcel;
+}

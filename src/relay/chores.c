@@ -1,0 +1,225 @@
+#include "relay/chores.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/mem.h"
+#include "core/backoff.h"
+#include "relay/census.h"
+#include "relay/stream.h"
+#include "store/binary.h"
+#include "store/sql.h"
+
+enum {
+    MIN_REST_MS = 1000,
+    MAX_RETENTION_REST_MS = 60 * 1000,
+    REST_FACTOR = 20, /* after a round that achieved nothing, times what it took */
+};
+
+/* How far a round of one chore has come. */
+struct round {
+    int64_t cursor;
+    int64_t spent_ms;
+    bool fruitful;
+};
+
+struct chore {
+    /* Fills in a step's parameters. False if the chore is not wanted. */
+    bool (*ask)(struct relay *relay, const struct round *round, struct query *query);
+    /* Takes in its result. True if the round has another step. */
+    bool (*read)(struct relay *relay, struct round *round, const PGresult *rows);
+    int64_t (*rest_ms)(const struct config *config); /* optional */
+    const char *statement, *doing;
+};
+
+static bool ask_nothing(struct relay *relay, const struct round *round, struct query *query)
+{
+    (void)relay, (void)round, (void)query;
+    return true;
+}
+
+static bool read_removed(struct relay *relay, struct round *round, const PGresult *rows)
+{
+    if (PQntuples(rows) == 0)
+        return false;
+    struct columns columns = {rows, 0, 0};
+    const char *name = columns_bytes(&columns).data;
+    int64_t buried = columns_integer(&columns);
+    struct stream *stream = stream_find(relay, name);
+    if (stream) {
+        stream->tally.dead[DEAD_REMOVED] += (uint64_t)buried;
+        stream_note_tally(stream);
+    }
+    log_repeated(LOG_LEVEL_WARN, name, "%" PRId64 " events of this removed stream are dead letters",
+                 buried);
+    return round->fruitful = true;
+}
+
+static bool ask_events(struct relay *relay, const struct round *round, struct query *query)
+{
+    query_integer(query, round->cursor);
+    query_integer(query, relay->config->retain_events_ms);
+    return relay->config->retain_events_ms != CONFIG_FOREVER;
+}
+
+static bool read_events(struct relay *relay, struct round *round, const PGresult *rows)
+{
+    (void)relay;
+    struct columns columns = {rows, 0, 0};
+    round->fruitful |= columns_integer(&columns) > 0;
+    round->cursor = columns_integer(&columns);
+    return round->cursor > 0;
+}
+
+static int64_t rest_of_events(const struct config *config)
+{
+    return lesser(config->retain_events_ms / 10, MAX_RETENTION_REST_MS);
+}
+
+static bool ask_dead(struct relay *relay, const struct round *round, struct query *query)
+{
+    (void)round;
+    query_integer(query, relay->config->retain_dead_ms);
+    return relay->config->retain_dead_ms != CONFIG_FOREVER;
+}
+
+static bool read_dead(struct relay *relay, struct round *round, const PGresult *rows)
+{
+    (void)relay, (void)round;
+    return columns_integer(&(struct columns){rows, 0, 0}) > 0;
+}
+
+static int64_t rest_of_dead(const struct config *config)
+{
+    return lesser(config->retain_dead_ms / 10, MAX_RETENTION_REST_MS);
+}
+
+static bool ask_tidy(struct relay *relay, const struct round *round, struct query *query)
+{
+    (void)relay;
+    query_integer(query, round->cursor);
+    return true;
+}
+
+static bool read_tidy(struct relay *relay, struct round *round, const PGresult *rows)
+{
+    (void)relay;
+    round->cursor = columns_integer(&(struct columns){rows, 0, 0});
+    return round->fruitful = round->cursor > 0;
+}
+
+static bool ask_census(struct relay *relay, const struct round *round, struct query *query)
+{
+    (void)round;
+    return census_ask(relay, query);
+}
+
+static bool read_census(struct relay *relay, struct round *round, const PGresult *rows)
+{
+    (void)round;
+    census_read(relay, rows);
+    return false;
+}
+
+static const struct chore all_chores[] = {
+    {ask_nothing, read_removed, NULL, sql_relay_bury_removed, "clear removed streams"},
+    {ask_dead, read_dead, rest_of_dead, sql_relay_expire_dead, "remove old dead letters"},
+    {ask_events, read_events, rest_of_events, sql_relay_expire_events, "remove old events"},
+    {ask_tidy, read_tidy, NULL, sql_relay_tidy, "clear up after deleted events"},
+    {ask_census, read_census, NULL, sql_relay_census, "count for the metrics"},
+};
+
+struct chores {
+    struct relay *relay;
+    struct alarm *alarm;
+    struct round rounds[COUNT_OF(all_chores)];
+    int64_t due_ms[COUNT_OF(all_chores)];
+    bool working;
+    size_t current;
+    int64_t began_ms;
+};
+
+static size_t first_due(const struct chores *chores)
+{
+    size_t first = 0;
+    for (size_t i = 1; i < COUNT_OF(all_chores); i++) {
+        if (chores->due_ms[i] < chores->due_ms[first])
+            first = i;
+    }
+    return first;
+}
+
+static void end_round(struct chores *chores)
+{
+    const struct chore *chore = &all_chores[chores->current];
+    struct round *round = &chores->rounds[chores->current];
+    int64_t rest_ms = chore->rest_ms ? chore->rest_ms(chores->relay->config) : 0;
+    if (!round->fruitful)
+        rest_ms = greater(rest_ms, REST_FACTOR * round->spent_ms);
+    chores->due_ms[chores->current] = clock_ms() + greater(rest_ms, MIN_REST_MS);
+    *round = (struct round){0};
+}
+
+static void on_done(void *context, const struct answer *answer)
+{
+    struct chores *chores = context;
+    const struct chore *chore = &all_chores[chores->current];
+    struct round *round = &chores->rounds[chores->current];
+    int64_t now_ms = clock_ms(), took_ms = now_ms - chores->began_ms;
+    chores->working = false;
+    if (answer->rows)
+        round->spent_ms += took_ms;
+    if (relay_check(chores->relay, NULL, chore->doing, answer) &&
+        chore->read(chores->relay, round, answer->rows))
+        chores->due_ms[chores->current] = now_ms;
+    else
+        end_round(chores);
+    alarm_set(chores->alarm, now_ms + lesser(took_ms / 2, MIN_REST_MS));
+}
+
+static void work(void *context)
+{
+    struct chores *chores = context;
+    chores->began_ms = clock_ms();
+    while (!chores->working) {
+        chores->current = first_due(chores);
+        const struct chore *chore = &all_chores[chores->current];
+        if (chores->due_ms[chores->current] > chores->began_ms) {
+            alarm_set(chores->alarm, chores->due_ms[chores->current]);
+            return;
+        }
+        struct query *query = query_new(chore->statement, on_done, chores);
+        chores->working = chore->ask(chores->relay, &chores->rounds[chores->current], query);
+        if (chores->working) {
+            store_run(chores->relay->slow_store, query);
+        } else {
+            query_free(query);
+            chores->due_ms[chores->current] = NEVER;
+        }
+    }
+}
+
+struct chores *chores_open(struct relay *relay)
+{
+    struct chores *chores = mem_alloc(1, sizeof *chores);
+    chores->relay = relay;
+    chores->alarm = alarm_new(relay->loop, work, chores);
+    return chores;
+}
+
+void chores_close(struct chores *chores)
+{
+    alarm_close(chores->alarm);
+    free(chores);
+}
+
+void chores_restart(struct chores *chores)
+{
+    memset(chores->due_ms, 0, sizeof chores->due_ms);
+    alarm_set(chores->alarm, 0);
+}
+
+bool chores_are_busy(const struct chores *chores)
+{
+    return chores->due_ms[first_due(chores)] <= clock_ms();
+}

@@ -1,0 +1,96 @@
+#include "relay/shed.h"
+
+#include <inttypes.h>
+
+#include "core/backoff.h"
+#include "relay/courier.h"
+#include "relay/watch.h"
+#include "store/binary.h"
+#include "store/sql.h"
+
+enum {
+    REST_FACTOR = 20,
+    MIN_REST_MS = 500
+};
+
+static void tell(struct stream *stream, const struct stream_config *settings, int64_t count)
+{
+    stream->metrics.overflow[settings->overflow] += (uint64_t)count;
+    log_repeated(LOG_LEVEL_WARN, stream->name,
+                 "the backlog is above max_pending (%" PRId64 "): its %" PRId64
+                 " %s events are dead letters now; `outboxd dead retry --reason overflow` brings "
+                 "them back",
+                 settings->max_pending, count,
+                 settings->overflow == OVERFLOW_REJECT_NEW ? "newest" : "oldest");
+}
+
+static void finish(struct stream *stream, bool is_complete)
+{
+    struct shedding *shedding = &stream->shedding;
+    shedding->under_way = false;
+    if (shedding->count > 0 && stream->courier)
+        tell(stream, stream->courier->settings, shedding->count);
+    if (is_complete && !shedding->checked) {
+        shedding->checked = true;
+        watch_refresh(stream->relay->watch);
+    }
+}
+
+static void on_shed(void *context, const struct answer *answer);
+
+static void step(struct stream *stream, struct columns from)
+{
+    if (columns_null(&from)) {
+        finish(stream, true);
+        return;
+    }
+    struct query *query = query_new(sql_relay_shed, on_shed, stream);
+    query_integer(query, stream->shedding.id);
+    query_integer(query, columns_integer(&from));
+    query_integer(query, stream->shedding.last);
+    store_run(stream->relay->slow_store, query);
+}
+
+static void on_shed(void *context, const struct answer *answer)
+{
+    struct stream *stream = context;
+    if (!relay_check(stream->relay, stream->name, "shed events", answer)) {
+        finish(stream, false);
+        return;
+    }
+    struct columns columns = {answer->rows, 0, 0};
+    int64_t buried = columns_integer(&columns);
+    stream->shedding.count += buried;
+    stream->tally.dead[DEAD_OVERFLOW] += (uint64_t)buried;
+    stream_note_tally(stream);
+    step(stream, columns);
+}
+
+static void on_counted(void *context, const struct answer *answer)
+{
+    struct stream *stream = context;
+    struct shedding *shedding = &stream->shedding;
+    int64_t now_ms = clock_ms();
+    if (!relay_check(stream->relay, stream->name, "count the backlog", answer)) {
+        finish(stream, false);
+        return;
+    }
+    shedding->next_ms = now_ms + greater(REST_FACTOR * (now_ms - shedding->began_ms), MIN_REST_MS);
+    shedding->last = columns_integer(&(struct columns){answer->rows, 0, 1});
+    step(stream, (struct columns){answer->rows, 0, 0});
+}
+
+void shed_check(struct stream *stream)
+{
+    struct shedding *shedding = &stream->shedding;
+    int64_t now_ms = clock_ms();
+    if (shedding->under_way || (shedding->checked && now_ms < shedding->next_ms))
+        return;
+    *shedding = (struct shedding){.checked = shedding->checked,
+                                  .under_way = true,
+                                  .id = stream->courier->id,
+                                  .began_ms = now_ms};
+    struct query *query = query_new(sql_relay_find_overflow, on_counted, stream);
+    query_integer(query, shedding->id);
+    store_run(stream->relay->slow_store, query);
+}

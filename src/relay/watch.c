@@ -1,0 +1,207 @@
+#include "relay/watch.h"
+
+#include <stdlib.h>
+
+#include "base/mem.h"
+#include "core/backoff.h"
+#include "core/tempo.h"
+#include "relay/courier.h"
+#include "relay/presence.h"
+#include "relay/shed.h"
+#include "store/binary.h"
+#include "store/sql.h"
+
+enum {
+    /* With this few streams, a claim for each costs less than asking first which has work. */
+    MAX_BLIND_CLAIMS = 4,
+    SURVEY_GAP_MS = 10,
+};
+
+struct watch {
+    struct relay *relay;
+    struct alarm *alarm;
+    struct tempo tempo;
+    int64_t peek_ms, survey_ms, sweep_ms; /* when each is next due; a sweep is a peek from zero */
+    int64_t surveyed_ms;
+
+    /* The poll under way */
+    bool polling;
+    int64_t asked_ms;
+    struct stream **streams;
+    struct numbers ids;
+};
+
+static void schedule(struct watch *watch)
+{
+    if (!watch->polling)
+        alarm_set(watch->alarm, lesser(watch->peek_ms, lesser(watch->survey_ms, watch->sweep_ms)));
+}
+
+/* NULL if a reload has come between. */
+static struct courier *courier_at(const struct watch *watch, size_t index)
+{
+    struct courier *courier = watch->streams[index]->courier;
+    return courier && courier->id == watch->ids.items[index] ? courier : NULL;
+}
+
+static void read_survey(struct courier *courier, struct columns *columns, int64_t asked_ms)
+{
+    struct stream *stream = courier->stream;
+    struct survey survey = {.health.asked_ms = asked_ms};
+    bool enabled = columns_integer(columns) && courier->settings->enabled;
+    bool paused = columns_integer(columns);
+    survey.stopped = paused || !enabled;
+    survey.health.failures = columns_integer(columns);
+    survey.health.open = columns_integer(columns);
+    survey.health.hold_ms = columns_integer(columns);
+    survey.health.has_error = columns_integer(columns);
+    survey.due_ms = columns_integer_or(columns, NEVER);
+    survey.has_waiting = columns_integer(columns);
+    bool may_overflow = columns_integer(columns);
+    error_set(&stream->metrics.last_error, "%s", columns_bytes(columns).data);
+    stream_note_switches(stream, enabled, paused);
+
+    if (may_overflow)
+        shed_check(stream);
+    courier->surveyed |= !may_overflow || stream->shedding.checked;
+    if (courier->surveyed)
+        pump_surveyed(courier->pump, &survey, clock_ms());
+}
+
+static void on_surveyed(void *context, const struct answer *answer)
+{
+    struct watch *watch = context;
+    if (!relay_check(watch->relay, NULL, "read the streams' state", answer))
+        return;
+    for (int i = 0; i < PQntuples(answer->rows); i++) {
+        struct courier *courier = courier_at(watch, (size_t)i);
+        if (courier)
+            read_survey(courier, &(struct columns){answer->rows, i, 0}, watch->asked_ms);
+    }
+}
+
+static void read_peek(struct watch *watch, const PGresult *rows)
+{
+    struct columns columns = {rows, 0, 0};
+    struct numbers firsts = columns_array(&columns);
+    struct tempo_poll poll = {.listening = watch->relay->metrics.listening};
+    struct snapshot snapshot;
+    poll.head = columns_integer(&columns);
+    snapshot.first_unseen = columns_integer(&columns);
+    snapshot.open_xids = columns_array(&columns);
+    poll.quiet_ms = columns_integer(&columns);
+    tempo_polled(&watch->tempo, poll, clock_ms());
+
+    for (size_t i = 0; i < firsts.count; i++) {
+        struct courier *courier = courier_at(watch, i);
+        if (courier)
+            pump_peeked(courier->pump, firsts.items[i], &snapshot);
+    }
+    numbers_free(&firsts);
+    numbers_free(&snapshot.open_xids);
+}
+
+static void on_peeked(void *context, const struct answer *answer)
+{
+    struct watch *watch = context;
+    watch->polling = false;
+    if (relay_check(watch->relay, NULL, "look for events", answer))
+        read_peek(watch, answer->rows);
+    if (tempo_is_fast(&watch->tempo, clock_ms()))
+        watch->peek_ms = lesser(watch->peek_ms, clock_ms() + TEMPO_FAST_POLL_MS);
+    schedule(watch);
+    courier_each(watch->relay, courier_drive);
+}
+
+static struct query *ask(struct watch *watch, const char *statement, query_done_fn *done,
+                         const struct numbers *cursors)
+{
+    struct query *query = query_new(statement, done, watch);
+    query_array(query, &watch->ids);
+    query_array(query, cursors);
+    return query;
+}
+
+static struct numbers list_streams(struct watch *watch, bool from_zero)
+{
+    struct numbers cursors = {0};
+    watch->ids.count = 0;
+    STREAMS_EACH (watch->relay, stream) {
+        numbers_add(&watch->ids, stream->courier->id);
+        numbers_add(&cursors, from_zero ? 0 : pump_cursor(stream->courier->pump));
+    }
+    watch->streams = mem_resize(watch->streams, cursors.count + 1, sizeof(struct stream *));
+    size_t count = 0;
+    STREAMS_EACH (watch->relay, stream)
+        watch->streams[count++] = stream;
+    return cursors;
+}
+
+static void poll_now(void *context)
+{
+    struct watch *watch = context;
+    const struct database_config *database = &watch->relay->initial->database;
+    int64_t now_ms = clock_ms();
+    if (!presence_means(watch->relay->presence, now_ms).claim)
+        return; /* the heartbeat that ends this refreshes the watch */
+
+    bool sweep = now_ms >= watch->sweep_ms;
+    if (sweep)
+        watch->sweep_ms = now_ms + database->lease_ms;
+    struct numbers cursors = list_streams(watch, sweep);
+    struct query *survey = NULL;
+    if (sweep || now_ms >= watch->survey_ms) {
+        survey = ask(watch, sql_relay_survey, on_surveyed, &cursors);
+        watch->surveyed_ms = now_ms;
+        watch->survey_ms = now_ms + database->poll_interval_ms;
+    }
+    struct query *peek = ask(watch, sql_relay_peek, on_peeked, &cursors);
+    query_integer(peek, tempo_ask(&watch->tempo, now_ms));
+    numbers_free(&cursors);
+
+    watch->polling = true;
+    watch->asked_ms = now_ms;
+    watch->peek_ms = NEVER;
+    store_run_first(watch->relay->store, query_then(survey, peek));
+}
+
+struct watch *watch_open(struct relay *relay)
+{
+    struct watch *watch = mem_alloc(1, sizeof *watch);
+    watch->relay = relay;
+    watch->alarm = alarm_new(relay->loop, poll_now, watch);
+    return watch;
+}
+
+void watch_close(struct watch *watch)
+{
+    alarm_close(watch->alarm);
+    numbers_free(&watch->ids);
+    free(watch->streams);
+    free(watch);
+}
+
+void watch_refresh(struct watch *watch)
+{
+    watch->survey_ms = lesser(watch->survey_ms, watch->surveyed_ms + SURVEY_GAP_MS);
+    schedule(watch);
+}
+
+void watch_notified(struct watch *watch, bool of_state)
+{
+    bool was_hushing = watch->tempo.hushing;
+    tempo_notified(&watch->tempo, clock_ms());
+    bool is_blind = watch->ids.count <= MAX_BLIND_CLAIMS && !of_state;
+    if (is_blind) {
+        STREAMS_EACH (watch->relay, stream) {
+            pump_nudge(stream->courier->pump);
+            courier_drive(stream->courier);
+        }
+    }
+    if (of_state) {
+        watch_refresh(watch);
+    } else if (!is_blind || watch->tempo.hushing != was_hushing) {
+        watch->peek_ms = 0;
+        schedule(watch);
+    }
+}

@@ -1,0 +1,174 @@
+#include "store/lease.h"
+
+#include <cJSON.h>
+
+#include "base/mem.h"
+#include "base/text.h"
+#include "core/backoff.h"
+#include "store/binary.h"
+#include "store/sql.h"
+
+/* Redaction may shrink an event, so one that is this much above max_bytes is still fetched. */
+enum {
+    FETCH_MARGIN_BYTES = 4 * 1024 * 1024
+};
+
+struct query *lease_claim(const struct lease_holder *holder, const struct claim *claim,
+                          query_done_fn *done, void *context)
+{
+    struct query *query = query_new(sql_relay_claim, done, context);
+    query_integer(query, holder->relay);
+    query_integer(query, holder->generation);
+    query_integer(query, claim->lease);
+    query_integer(query, holder->stream);
+    query_integer(query, claim->count);
+    query_integer(query, claim->bytes);
+    query_flag(query, holder->policy->ordered);
+    query_real(query, holder->policy->rate_limit);
+    query_integer(query, claim->horizon->cursor);
+    query_array(query, &claim->horizon->xids);
+    query_array(query, &claim->horizon->marks);
+    if (claim->due)
+        query_timestamp(query, claim->due_from.at);
+    else
+        query_text(query, NULL);
+    query_integer(query, claim->due_from.seq);
+    return query;
+}
+
+int64_t lease_read_result(const PGresult *rows, struct claim_result *result)
+{
+    struct columns columns = {rows, 0, 0};
+    result->answer = (enum claim_answer)columns_integer(&columns);
+    result->paused = columns_integer(&columns);
+    result->health.failures = columns_integer(&columns);
+    result->health.open = columns_integer(&columns);
+    result->health.hold_ms = columns_integer(&columns);
+    result->health.has_error = columns_integer(&columns);
+    result->wait_ms = columns_integer(&columns);
+    result->count = columns_integer(&columns);
+    result->more = columns_integer(&columns);
+    result->history = columns_array(&columns);
+    result->scan.head = columns_integer(&columns);
+    result->scan.from = columns_integer(&columns);
+    result->scanned = !columns_null(&columns);
+    result->scan.to = columns_integer(&columns);
+    result->scan.found = result->count > 0 && result->history.count == 0;
+    result->scan.open_xids = columns_array(&columns);
+    result->due_next.at = columns_integer(&columns);
+    result->due_next.seq = columns_integer(&columns);
+    result->next_due_ms = columns_integer_or(&columns, NEVER);
+    return columns_unix_us(&columns);
+}
+
+void lease_free_result(struct claim_result *result)
+{
+    numbers_free(&result->history);
+    numbers_free(&result->scan.open_xids);
+}
+
+struct query *lease_fetch(const struct lease_holder *holder, int64_t lease, bool carefully,
+                          query_done_fn *done, void *context)
+{
+    struct query *query =
+        query_new(carefully ? sql_relay_read_lease_carefully : sql_relay_read_lease, done, context);
+    query_integer(query, holder->relay);
+    query_integer(query, lease);
+    query_integer(query, holder->policy->max_bytes + FETCH_MARGIN_BYTES);
+    return query;
+}
+
+bool lease_needs_care(const struct answer *answer)
+{
+    return strcmp(answer->state, "22P05") == 0 || strcmp(answer->state, "22021") == 0;
+}
+
+/* NULL for none. It lasts until `scratch` is next used. */
+static const char *storable(struct buf *scratch, const char *error)
+{
+    if (!error || !error[0])
+        return NULL;
+    scratch->size = 0;
+    text_add_ascii(scratch, bytes_of(error));
+    return buf_text(scratch);
+}
+
+static cJSON *setback_json(const struct setback_group *group, struct buf *scratch)
+{
+    static const char *const fates[] = {
+        [FATE_BACK] = "back", [FATE_RETRY] = "retry", [FATE_DEAD] = "dead", [FATE_PIN] = "pin"};
+    const struct setback *setback = &group->setback;
+    cJSON *json = mem_must(cJSON_CreateObject());
+
+    scratch->size = 0;
+    query_write_set(scratch, &group->seqs);
+    cJSON_AddStringToObject(json, "seqs", buf_text(scratch));
+    cJSON_AddStringToObject(json, "fate", fates[setback->fate]);
+    cJSON_AddStringToObject(json, "reason", dead_reason_name(setback->reason));
+    cJSON_AddNumberToObject(json, "spent", setback->spent);
+    cJSON_AddNumberToObject(json, "delay_ms", (double)setback->delay_ms);
+    cJSON_AddBoolToObject(json, "refused", setback->refused);
+    if (setback->cap > 0)
+        cJSON_AddNumberToObject(json, "cap", (double)setback->cap);
+    const char *error = storable(scratch, setback->error);
+    if (error)
+        cJSON_AddStringToObject(json, "error", error);
+    return json;
+}
+
+static void add_setbacks(struct query *query, const struct ledger *ledger, struct buf *scratch)
+{
+    if (ledger->group_count == 0) {
+        query_text(query, NULL);
+        return;
+    }
+    cJSON *setbacks = mem_must(cJSON_CreateArray());
+    for (size_t i = 0; i < ledger->group_count; i++)
+        cJSON_AddItemToArray(setbacks, setback_json(&ledger->groups[i], scratch));
+    char *text = mem_must(cJSON_PrintUnformatted(setbacks));
+    query_text(query, text);
+    cJSON_free(text);
+    cJSON_Delete(setbacks);
+}
+
+static struct query *on_lease(const char *statement, const struct lease_holder *holder,
+                              int64_t lease)
+{
+    struct query *query = query_new(statement, NULL, NULL);
+    query_integer(query, holder->relay);
+    query_integer(query, lease);
+    query_integer(query, holder->stream);
+    return query;
+}
+
+struct query *lease_settle(const struct lease_holder *holder, const struct settlement *settlement,
+                           query_done_fn *done, void *context)
+{
+    struct buf scratch = {0};
+    struct query *first = NULL;
+    if (settlement->has_report) {
+        const struct breaker_report *report = &settlement->report;
+        first = on_lease(sql_relay_report, holder, settlement->leases[0].number);
+        query_flag(first, report->recovered);
+        query_integer(first, lesser(report->failures, INT32_MAX / 2));
+        query_integer(first, report->added);
+        query_flag(first, report->open);
+        query_integer(first, report->hold_ms);
+        query_text(first, storable(&scratch, report->error.text));
+    }
+    for (size_t i = 0; i < settlement->count; i++) {
+        const struct settled_lease *lease = &settlement->leases[i];
+        struct query *query = on_lease(sql_relay_settle, holder, lease->number);
+        query_set(query, &lease->ledger.delivered);
+        add_setbacks(query, &lease->ledger, &scratch);
+        query_flag(query, lease->finish);
+        query_flag(query, lease->durable);
+        if (i + 1 == settlement->count) {
+            query->done = done;
+            query->context = context;
+        }
+        first = query_then(first, query);
+    }
+    buf_free(&scratch);
+    return first;
+}

@@ -1,0 +1,1 @@
+SELECT @schema@.dismiss($1)

@@ -1,0 +1,1 @@
+SELECT * FROM @schema@.expire_events($1, $2)

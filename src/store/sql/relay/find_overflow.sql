@@ -1,0 +1,1 @@
+SELECT * FROM @schema@.find_overflow($1)

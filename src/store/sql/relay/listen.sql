@@ -1,0 +1,1 @@
+DO $$ BEGIN EXECUTE format('LISTEN %I', left('outboxd:' || btrim('@schema@', '"'), 63)); END $$

@@ -1,0 +1,1 @@
+SELECT * FROM @schema@.peek($1, $2, $3)

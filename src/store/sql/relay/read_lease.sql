@@ -1,0 +1,1 @@
+SELECT * FROM @schema@.read_lease($1, $2, $3)

@@ -1,0 +1,1 @@
+SELECT @schema@.refresh($1)

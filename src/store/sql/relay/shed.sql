@@ -1,0 +1,1 @@
+SELECT * FROM @schema@.bury_range($1, $2, $3, 'overflow')

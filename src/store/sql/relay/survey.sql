@@ -1,0 +1,1 @@
+SELECT * FROM @schema@.survey($1, $2)

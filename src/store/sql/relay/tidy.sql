@@ -1,0 +1,1 @@
+SELECT @schema@.tidy($1)
