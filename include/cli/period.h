@@ -10,5 +10,5 @@ bool period_check_flag(const struct cli_call *call, const char *flag);
 /* A checked flag's time as RFC 3339, given the database's clock; "" if the flag is absent. */
 struct moment_text period_flag(const struct cli_call *call, const char *flag, int64_t now_us);
 
-/* Refuses a range that ends before it starts. On false the user has been told. */
+/* Refuses a range that is empty or has not begun. On false the user has been told. */
 bool period_check_order(const struct cli_call *call, int64_t now_us);

@@ -144,6 +144,25 @@ static bool rehearse_backfill(struct adoption *adoption)
     return sound;
 }
 
+/* The server's own refusal would name the table but not the privilege. */
+static bool check_grants(const struct adoption *adoption)
+{
+    const struct session *session = adoption->database.session;
+    const char *role = PQuser(session->conn);
+    if (!session_boolean(adoption->found, 0, "may_create"))
+        cli_fail(CLI_FAILED, "role \"%s\" cannot adopt a table; run it as the owner of schema %s",
+                 role, session->schema);
+    else if (!session_boolean(adoption->found, 0, "may_trigger"))
+        cli_fail(CLI_FAILED, "role \"%s\" needs GRANT TRIGGER ON %s", role, adoption->name);
+    else if (cli_has(adoption->call, "backfill") &&
+             !session_boolean(adoption->found, 0, "may_read"))
+        cli_fail(CLI_FAILED, "role \"%s\" needs GRANT SELECT ON %s for --backfill", role,
+                 adoption->name);
+    else
+        return true;
+    return false;
+}
+
 static bool install(struct adoption *adoption, int64_t *copied)
 {
     struct database *database = &adoption->database;
@@ -242,7 +261,7 @@ static enum cli_status adopt(struct adoption *adoption)
         cli_printf("%s", session_text(adoption->script, 0, "adoption"));
         if (cli_has(adoption->call, "backfill"))
             cli_printf("\n%s;\n", session_text(adoption->script, 0, "backfill"));
-    } else if (!install(adoption, &copied)) {
+    } else if (!check_grants(adoption) || !install(adoption, &copied)) {
         return CLI_FAILED;
     } else if (cli_has(adoption->call, "json")) {
         print_json(adoption, copied);

@@ -32,8 +32,14 @@ bool period_check_order(const struct cli_call *call, int64_t now_us)
 {
     int64_t since_us = 0;
     int64_t until_us = 0;
-    if (!resolve(call, "since", now_us, &since_us) || !resolve(call, "until", now_us, &until_us) ||
-        since_us < until_us)
+    if (!resolve(call, "since", now_us, &since_us))
+        return true;
+    if (since_us > now_us) {
+        cli_misuse(call, "--since (%s) is in the future; a time without a zone is UTC",
+                   moment_format(since_us).text);
+        return false;
+    }
+    if (!resolve(call, "until", now_us, &until_us) || since_us < until_us)
         return true;
     cli_misuse(call, "--since (%s) must be before --until (%s)", moment_format(since_us).text,
                moment_format(until_us).text);

@@ -145,7 +145,7 @@ const struct cli_command cli_trace = {
     .operand = "ID",
     .summary = "show what happened to one event on each stream",
     .details = "For each stream: when the event was delivered, why it is dead, what it is\n"
-               "waiting for, or why the stream never had it. It works while the event is retained.",
+               "waiting for, or why the stream never had it. The event must still be retained.",
     .flags =
         (const struct cli_flag[]){
             {.name = "payload", .help = "also print the stored payload, not redacted"},

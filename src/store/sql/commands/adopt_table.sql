@@ -19,7 +19,10 @@ SELECT c.oid,
        CASE
            WHEN t.oid IS NULL THEN 'it is not adopted'
            WHEN t.tgparentid <> 0 THEN 'it is a partition; name the table that was adopted'
-       END AS undo_objection
+       END AS undo_objection,
+       has_schema_privilege($2::text, 'CREATE') AS may_create,
+       has_table_privilege(c.oid, 'TRIGGER') AS may_trigger,
+       has_any_column_privilege(c.oid, 'SELECT') AS may_read
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
 CROSS JOIN (SELECT replace($1::text, '"', '') AS name,
