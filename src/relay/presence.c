@@ -55,30 +55,32 @@ static void renewed(struct presence *presence, bool known, bool astray)
 {
     struct relay *relay = presence->relay;
     bool is_first = presence->valid_until_ms == 0;
-    if (!known && !is_first) {
+    if (!known && !is_first)
         log_repeated(LOG_LEVEL_WARN, NULL,
                      "this relay was silent for longer than database.lease and has lost its "
                      "events to others; what it had sent may arrive twice");
+
+    /* `known` alone will not do: the row may be from a heartbeat whose answer was lost. */
+    bool has_lapsed = !known || clock_ms() >= presence->valid_until_ms;
+    if (has_lapsed)
         courier_each(relay, fence);
-    }
     if (astray) {
         presence->generation++;
         roster_register(relay->roster);
         return;
     }
-    bool was_halted = clock_ms() >= presence->valid_until_ms;
-    bool was_in_doubt = !known || presence->confirmed != presence->generation;
-    presence->valid_until_ms = presence->beat_ms + presence->ttl_ms;
-    presence->confirmed = presence->beat_generation;
-    if (was_in_doubt)
-        courier_each(relay, rescan);
+
     /* After an outage every relay's time has run out. The others get a moment to come back. */
-    if (was_halted)
+    if (has_lapsed)
         alarm_set(presence->reap_alarm,
                   is_first ? 0 : clock_ms() + lesser(GRACE_MS, presence->ttl_ms));
-    if (was_in_doubt || was_halted) {
-        watch_refresh(relay->watch);
+    bool was_in_doubt = has_lapsed || presence->confirmed != presence->generation;
+    presence->valid_until_ms = presence->beat_ms + presence->ttl_ms;
+    presence->confirmed = presence->beat_generation;
+    if (was_in_doubt) {
+        courier_each(relay, rescan);
         courier_each(relay, courier_drive);
+        watch_refresh(relay->watch);
     }
     listener_expect(relay->listener, presence->beat_ms);
     relay_ready(relay);

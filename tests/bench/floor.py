@@ -8,7 +8,7 @@ from .receiver import Failure
 
 BATCH = 500
 ANNOUNCE_RELAY = """SELECT outbox.heartbeat(
-    1, 1, 3600000, 0, '{}', 'pgbench', 0, '', '{}', '{}', NULL)"""
+    1, 1, 3600000, 0, '{}', 'pgbench', 0, '', '{}', '{}', '{}', NULL)"""
 DELIVERED = "SELECT count(*) FROM outbox.receipts, outbox.members(seqs)"
 
 
