@@ -25,6 +25,7 @@ struct breaker_report {
     int64_t added;    /* how many of those are news */
     bool open;
     int64_t hold_ms;
+    int64_t asked_ms;   /* of that, what no relay's success may lift */
     struct error error; /* empty: none */
 };
 

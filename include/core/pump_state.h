@@ -49,6 +49,3 @@ enum {
 
 /* Events a claim, before the destination has shown what it can take. */
 int64_t pump_first_appetite(const struct pump *pump);
-
-/* Hands back every ready event from `from` on, and the leases there that are still on their way. */
-void pump_hand_back_from(struct pump *pump, struct lease *from, int64_t now_ms);

@@ -51,7 +51,7 @@ struct lease {
     int64_t number;
     int64_t expected; /* events claimed; deleted ones never arrive */
     bool loaded;
-    bool unwanted; /* hand it back as soon as it is loaded */
+    bool unwanted; /* nothing more of it may be sent */
     bool probe;
     bool retried; /* the database has a history for some of it */
 
@@ -77,7 +77,7 @@ struct window {
 
 /* Every event that is not done, up to the first lease that is still on its way. */
 #define WINDOW_EACH(window, item) \
-    for (struct item *item = window_first(window); (item); (item) = window_after(item))
+    for (struct item * (item) = window_first(window); (item); (item) = window_after(item))
 
 struct item *window_first(const struct window *window);
 struct item *window_after(struct item *item);
@@ -99,6 +99,8 @@ static inline void window_hand_back(struct window *window, struct item *item, in
 {
     window_set_back(window, item, &(struct setback){.fate = FATE_BACK}, now_ms);
 }
+
+void window_hand_back_unwanted(struct window *window, int64_t now_ms);
 
 /* Hands back the ready events that follow a returned or refused one of their aggregate. */
 void window_sweep(struct window *window, int64_t now_ms);

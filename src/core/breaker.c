@@ -73,6 +73,7 @@ void breaker_take_report(struct breaker *breaker, int64_t now_ms, struct breaker
     report->failures = breaker->failures;
     report->open = breaker->open;
     report->hold_ms = greater(breaker_hold_ms(breaker) - now_ms, 0);
+    report->asked_ms = greater(breaker->asked_until_ms - now_ms, 0);
     breaker->news = (struct breaker_report){0};
     breaker->unreported = false;
     breaker->reporting = true;

@@ -39,8 +39,11 @@ int64_t intake_next_ms(const struct intake *intake, bool probing)
 
 void intake_begin(struct intake *intake, bool ordered, int64_t now_ms, struct claim *claim)
 {
-    /* In an ordered stream fresh events would only be parked behind the due ones. */
-    bool yield = intake->fresh && intake->fresh_turn && !ordered;
+    /*
+     * In an ordered stream fresh events would only be parked behind the due ones, so they let
+     * those run out. But then they must go: what is still due may be waiting for one of them.
+     */
+    bool yield = intake->fresh && intake->fresh_turn && !(ordered && intake->backlog);
     claim->due = intake->due_ms <= now_ms && !yield;
     claim->due_from = intake->due_cursor;
     claim->horizon = &intake->horizon;

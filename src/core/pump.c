@@ -70,19 +70,11 @@ void pump_free(struct pump *pump)
     free(pump);
 }
 
-static void hand_back_lease(struct pump *pump, struct lease *lease, int64_t now_ms)
-{
-    lease->unwanted = true;
-    for (size_t i = lease->first_live; lease->loaded && i < lease->count; i++) {
-        if (lease->items[i].state == ITEM_READY)
-            window_hand_back(&pump->window, &lease->items[i], now_ms);
-    }
-}
-
-void pump_hand_back_from(struct pump *pump, struct lease *from, int64_t now_ms)
+/* pump_next hands back what they have that is ready, or becomes so. */
+static void disown_from(struct lease *from)
 {
     for (struct lease *lease = from; lease; lease = lease->next)
-        hand_back_lease(pump, lease, now_ms);
+        lease->unwanted = true;
 }
 
 struct lease *pump_claimed(struct pump *pump, const struct claim_result *result, int64_t now_ms)
@@ -130,6 +122,8 @@ static struct history history_of(const struct lease *lease, int64_t seq)
 void pump_add(struct pump *pump, struct lease *lease, const struct item *item, int64_t now_ms)
 {
     struct item *added = window_add(&pump->window, lease, item);
+    if (!pump->setup.policy.ordered)
+        added->key = 0;
     added->history = history_of(lease, item->seq);
 
     int64_t bytes = item->size + pump->setup.shape.frame_bytes;
@@ -165,8 +159,6 @@ void pump_loaded(struct pump *pump, struct lease *lease, int64_t now_ms)
     lease->loaded = true;
     if (lease->count == 0)
         lease->unrecorded_ms = now_ms;
-    if (lease->unwanted)
-        hand_back_lease(pump, lease, now_ms);
 }
 
 void pump_claim_failed(struct pump *pump, int64_t now_ms)
@@ -180,7 +172,7 @@ void pump_lost(struct pump *pump, struct lease *lease, int64_t now_ms)
 {
     /* Nobody knows which aggregates it had, so nothing after it may go. */
     if (pump->setup.policy.ordered)
-        pump_hand_back_from(pump, lease->next, now_ms);
+        disown_from(lease->next);
     end_loading(pump, lease);
     window_close(&pump->window, lease);
     pump->intake.not_before_ms = now_ms + CLAIM_RETRY_MS;
@@ -261,11 +253,16 @@ void pump_nudge(struct pump *pump)
 void pump_rescan(struct pump *pump)
 {
     intake_restart(&pump->intake);
+
+    /* A crash may have undone a claim. A death in that lease would then be recorded by nobody. */
+    if (pump->setup.policy.ordered)
+        disown_from(pump->window.first);
 }
 
 void pump_fence(struct pump *pump, int64_t now_ms)
 {
-    pump_hand_back_from(pump, pump->window.first, now_ms);
+    disown_from(pump->window.first);
+    window_hand_back_unwanted(&pump->window, now_ms);
 }
 
 void pump_stop(struct pump *pump, bool replaced)

@@ -1,7 +1,7 @@
 /* What a pump decides. pump.c has what it is told. */
 #include "core/pump_state.h"
 
-#include <stdlib.h>
+#include <math.h>
 
 #include "base/mem.h"
 #include "core/backoff.h"
@@ -12,6 +12,8 @@ enum {
     /* A window full of events that wait behind their aggregates is cleared after this long. */
     CLOG_MS = 250,
     MIN_CLAIM_BYTES = 1024 * 1024,
+    /* How many claims' worth of outcomes may wait for the database before claiming stops. */
+    UNRECORDED_CLAIMS = 8,
     /* How far sending may run ahead of a rate limit. Only a split's resends come near it. */
     RATE_CREDIT_MS = 500,
 };
@@ -61,6 +63,8 @@ static void let_go(struct pump *pump, int64_t now_ms)
 {
     if (pump->window.ready == 0)
         return;
+    window_hand_back_unwanted(&pump->window, now_ms);
+
     bool stalled =
         !has_free_slot(pump) && has_come(pump, pump->progress_ms + PUMP_STALL_MS, now_ms);
     bool halted = is_halted(pump, now_ms);
@@ -136,8 +140,8 @@ static struct request *start_request(struct pump *pump, const struct batch *batc
         pump->passes++;
     double rate = pump->setup.policy.rate_limit;
     if (rate > 0)
-        pump->paced_to_ms = (double)greater((int64_t)pump->paced_to_ms, now_ms) +
-                            (double)batch->count * 1000 / rate;
+        pump->paced_to_ms =
+            fmax(pump->paced_to_ms, (double)now_ms) + (double)batch->count * 1000 / rate;
     return request;
 }
 
@@ -231,14 +235,29 @@ static bool next_settlement(struct pump *pump, int64_t now_ms)
 
 /* Claiming */
 
+/* What is done but not recorded takes memory, and a crash would send all of it again. */
+static bool is_ahead_of_records(const struct pump *pump)
+{
+    int64_t events = 0, bytes = 0;
+    for (const struct lease *lease = pump->window.first; lease; lease = lease->next) {
+        if (lease->loaded && lease->undecided == 0) {
+            events += (int64_t)lease->count;
+            bytes += (int64_t)lease->records.size;
+        }
+    }
+    return events >= UNRECORDED_CLAIMS * pump->appetite ||
+           bytes >= UNRECORDED_CLAIMS * claim_bytes(pump);
+}
+
 static bool has_room(const struct pump *pump, int64_t now_ms)
 {
     /* The breaker's state must be settled with the database before it decides on a probe. */
     if (pump->breaker.open)
         return !pump->window.first;
+    if (is_ahead_of_records(pump))
+        return false;
 
-    /* What is reserved early is paid for early under a rate limit, and hoarded behind a slow peer.
-     */
+    /* An early claim spends a rate's allowance early, and is hoarded behind a slow peer. */
     bool stalled = pump->in_flight > 0 && now_ms - pump->progress_ms >= PUMP_STALL_MS;
     bool hand_to_mouth = pump->setup.policy.rate_limit > 0 || pump->slow || stalled;
     if (hand_to_mouth && (!has_free_slot(pump) || pump->loading > 0))

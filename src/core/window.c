@@ -28,6 +28,27 @@ struct item *window_after(struct item *item)
     return next_live(item->lease, (size_t)(item - item->lease->items) + 1);
 }
 
+/* Adds an item to the counts of its state, or with -1 takes it out. */
+static void count(struct window *window, const struct item *item, int sign)
+{
+    switch (item->state) {
+    case ITEM_READY:
+        window->ready += sign;
+        window->ready_bytes += sign * (int64_t)item->size;
+        break;
+    case ITEM_REFUSED:
+        window->refused += sign;
+        break;
+    case ITEM_RETURNED:
+    case ITEM_DEAD:
+        window->unrecorded_setbacks += sign;
+        break;
+    case ITEM_SENT:
+    case ITEM_DONE:
+        break;
+    }
+}
+
 struct lease *window_open(struct window *window, int64_t number)
 {
     struct lease *lease = mem_alloc(1, sizeof *lease);
@@ -47,8 +68,10 @@ void window_close(struct window *window, struct lease *lease)
         window->last = before;
 
     window->held -= lease->count;
-    for (size_t i = lease->first_live; i < lease->count; i++)
+    for (size_t i = lease->first_live; i < lease->count; i++) {
+        count(window, &lease->items[i], -1);
         free(lease->items[i].complaint);
+    }
     free(lease->items);
     numbers_free(&lease->history);
     buf_free(&lease->records);
@@ -69,27 +92,6 @@ struct lease *window_find(const struct window *window, int64_t number)
     while (lease && lease->number != number)
         lease = lease->next;
     return lease;
-}
-
-/* Adds an item to the counts of its state, or with -1 takes it out. */
-static void count(struct window *window, const struct item *item, int sign)
-{
-    switch (item->state) {
-    case ITEM_READY:
-        window->ready += sign;
-        window->ready_bytes += sign * (int64_t)item->size;
-        break;
-    case ITEM_REFUSED:
-        window->refused += sign;
-        break;
-    case ITEM_RETURNED:
-    case ITEM_DEAD:
-        window->unrecorded_setbacks += sign;
-        break;
-    case ITEM_SENT:
-    case ITEM_DONE:
-        break;
-    }
 }
 
 struct item *window_add(struct window *window, struct lease *lease, const struct item *item)
@@ -144,6 +146,18 @@ void window_set_back(struct window *window, struct item *item, const struct setb
         item->lease->unrecorded_ms = lesser(item->lease->unrecorded_ms, now_ms);
     } else {
         window_move(window, item, setback->fate == FATE_DEAD ? ITEM_DEAD : ITEM_RETURNED, now_ms);
+    }
+}
+
+void window_hand_back_unwanted(struct window *window, int64_t now_ms)
+{
+    for (struct lease *lease = window->first; lease; lease = lease->next) {
+        if (!lease->unwanted || !lease->loaded)
+            continue;
+        for (size_t i = lease->first_live; i < lease->count; i++) {
+            if (lease->items[i].state == ITEM_READY)
+                window_hand_back(window, &lease->items[i], now_ms);
+        }
     }
 }
 
