@@ -1,0 +1,37 @@
+/*
+ * The invariants. The audit is told what happens everywhere, keeps books of its own, and ends the
+ * program at the first promise that is broken.
+ */
+#pragma once
+
+#include "relay.h"
+
+void audit_begin(void);
+
+/* Reports the seed and how to replay it. */
+void audit_print_seed(void);
+
+/* The relays */
+void audit_started(const struct relay *relay, int64_t max_passes);
+void audit_step(const struct relay *relay, const struct pump_step *step);
+void audit_surveyed(const struct relay *relay, const struct survey *survey);
+void audit_stopped(const struct relay *relay);
+void audit_abandoned(const struct relay *relay);
+
+/* The wire */
+void audit_sent(const struct exchange *exchange);
+void audit_accepted(int64_t seq);
+void audit_replied(const struct exchange *exchange, bool heard);
+
+/* The database: each of the first three just before it happens. */
+void audit_receipts(const struct seqset *seqs);
+void audit_setback(int64_t seq, const struct setback *setback);
+void audit_dismissed(int64_t relay);
+void audit_rolled_back(void);
+void audit_tables(void);
+
+/* Something useful was done that the wire does not show. */
+void audit_progress(void);
+
+/* To be asked several times a second. True once there is nothing more to wait for. */
+bool audit_is_settled(void);

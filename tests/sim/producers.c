@@ -1,0 +1,127 @@
+#include "producers.h"
+
+#include <string.h>
+
+#include "relay.h"
+#include "scenario.h"
+#include "store.h"
+#include "world.h"
+
+struct outbox outbox;
+
+static struct transaction {
+    int64_t xid; /* 0: not open */
+    int64_t size;
+    struct seqset seqs;
+} transactions[SEQ_END];
+
+static int64_t transaction_count, unfinished, last_xid, last_ended_xid;
+
+static void roll_trait(struct event *event)
+{
+    event->bytes = roll(scenario.largest_event / 4, scenario.largest_event);
+    if (!chance(scenario.culprit_percent))
+        return;
+    event->trait =
+        (enum trait)PICK(TRAIT_POISON, TRAIT_POISON, TRAIT_TOXIC, TRAIT_HUGE, TRAIT_UNREDACTABLE);
+    if (event->trait == TRAIT_HUGE)
+        event->bytes = lesser(scenario.largest_body, scenario.policy.max_bytes);
+}
+
+static void insert(struct transaction *transaction)
+{
+    int64_t seq = ++outbox.head;
+    struct event *event = &outbox.events[seq];
+    event->key = chance(10) ? 0 : (uint64_t)roll(1, scenario.aggregates);
+    event->scheduled = chance(scenario.scheduled_percent);
+    event->since_ms = world.now_ms + (event->scheduled ? roll(1, 1500) : 0);
+    roll_trait(event);
+
+    struct seqset visible = outbox.committed;
+    seqset_add_all(&visible, &transaction->seqs);
+    for (int64_t earlier = 1; scenario.policy.ordered && event->key && earlier < seq; earlier++) {
+        const struct event *other = &outbox.events[earlier];
+        if (other->key == event->key && other->since_ms <= world.now_ms &&
+            other->trait != TRAIT_UNREDACTABLE && seqset_has(&visible, earlier))
+            seqset_add(&event->follows, earlier);
+    }
+    seqset_add(&transaction->seqs, seq);
+    TRACE("insert %ld: key %lu, trait %d, since %ld", seq, event->key, event->trait,
+          event->since_ms);
+}
+
+static void close_transaction(struct transaction *transaction)
+{
+    last_ended_xid = greater(last_ended_xid, transaction->xid);
+    transaction->xid = 0;
+}
+
+static void end(void *argument)
+{
+    struct transaction *transaction = argument;
+    bool commits = transaction->xid && !chance(5);
+    close_transaction(transaction);
+    unfinished--;
+    if (!commits)
+        return;
+    TRACE("commit %s", trace_seqs(&transaction->seqs));
+    seqset_add_all(&outbox.committed, &transaction->seqs);
+    store_fan_out(&transaction->seqs);
+    if (scenario.notify)
+        relays_notify();
+}
+
+static void write_events(void *argument)
+{
+    struct transaction *transaction = argument;
+    for (int64_t i = 0; i < transaction->size; i++)
+        insert(transaction);
+    after(chance(scenario.late_percent) ? roll(1, 1500) : 0, end, transaction);
+}
+
+/* A transaction has its id before its first position, sometimes long before. */
+static void begin(void *argument)
+{
+    struct transaction *transaction = argument;
+    transaction->xid = ++last_xid;
+    after(chance(scenario.late_percent) ? roll(1, 300) : 0, write_events, transaction);
+}
+
+void producers_begin(void)
+{
+    memset(&outbox, 0, sizeof outbox);
+    transaction_count = last_xid = last_ended_xid = 0;
+    for (int64_t left = scenario.events; left > 0;) {
+        struct transaction *transaction = &transactions[transaction_count++];
+        *transaction = (struct transaction){.size = lesser(roll(1, scenario.burst), left)};
+        left -= transaction->size;
+        after(roll(0, scenario.storm_ms), begin, transaction);
+    }
+    unfinished = transaction_count;
+}
+
+bool producers_are_done(void)
+{
+    return unfinished == 0;
+}
+
+void producers_abort(void)
+{
+    for (int64_t i = 0; i < transaction_count; i++)
+        close_transaction(&transactions[i]);
+}
+
+void producers_pass_xid(void)
+{
+    last_ended_xid = ++last_xid;
+}
+
+struct snapshot producers_snapshot(void)
+{
+    struct snapshot snapshot = {.first_unseen = last_ended_xid + 1};
+    for (int64_t i = 0; unfinished > 0 && i < transaction_count; i++) {
+        if (transactions[i].xid && transactions[i].xid < snapshot.first_unseen)
+            numbers_add(&snapshot.open_xids, transactions[i].xid);
+    }
+    return snapshot;
+}

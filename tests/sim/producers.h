@@ -1,0 +1,40 @@
+/* The application: transactions that insert events, and commit at once, late or never. */
+#pragma once
+
+#include "core/horizon.h"
+#include "seqset.h"
+
+enum trait {
+    TRAIT_GOOD,
+    TRAIT_POISON,       /* the destination refuses it */
+    TRAIT_TOXIC,        /* the destination fails on any request that has it */
+    TRAIT_HUGE,         /* too large for the destination or for batch.max_bytes */
+    TRAIT_UNREDACTABLE, /* the relay cannot encode it */
+};
+
+struct event {
+    uint64_t key;
+    int64_t bytes;
+    int64_t since_ms; /* its insert, or its deliver_at */
+    bool scheduled;
+    enum trait trait;
+    struct seqset follows; /* of its aggregate: those that it could see, due and fit to send */
+};
+
+extern struct outbox {
+    struct event events[SEQ_END];
+    int64_t head;
+    struct seqset committed, erased;
+} outbox;
+
+void producers_begin(void);
+bool producers_are_done(void);
+
+/* A database's crash rolls back whatever is open. */
+void producers_abort(void);
+
+/* Uses up a transaction id, as a claim does. */
+void producers_pass_xid(void);
+
+/* The caller frees its list. */
+struct snapshot producers_snapshot(void);

@@ -1,0 +1,287 @@
+/* What a relay asks of the database, and how it tells the pump the answer. */
+#include <stdlib.h>
+
+#include "audit.h"
+#include "base/mem.h"
+#include "link.h"
+#include "producers.h"
+#include "relay.h"
+#include "scenario.h"
+#include "store.h"
+#include "world.h"
+
+/* A call may outlive the pump, so it keeps nothing of the pump's. */
+static struct numbers copy_numbers(const struct numbers *numbers)
+{
+    struct numbers copy = {0};
+    for (size_t i = 0; i < numbers->count; i++)
+        numbers_add(&copy, numbers->items[i]);
+    return copy;
+}
+
+/* read_lease */
+
+struct reading {
+    int64_t relay, number;
+    struct lease *lease;
+    struct seqset seqs;
+};
+
+static void run_read(void *data, size_t statement)
+{
+    (void)statement;
+    struct reading *reading = data;
+    const struct lease_row *row = store_find_lease(reading->relay, reading->number);
+    if (row)
+        reading->seqs = row->seqs;
+    seqset_remove_all(&reading->seqs, &outbox.erased);
+}
+
+static void read_answered(struct relay *relay, void *data, bool ok)
+{
+    struct reading *reading = data;
+    TRACE("relay %ld %s lease %ld", relay->id, ok ? "reads" : "loses", reading->number);
+    if (!ok && chance(50))
+        reading->seqs = (struct seqset){0}; /* else it breaks off after the rows that it has */
+
+    SEQSET_EACH (&reading->seqs, seq) {
+        const struct event *event = &outbox.events[seq];
+        struct item item = {.seq = seq,
+                            .key = scenario.policy.ordered ? event->key : 0,
+                            .since_us = event->since_ms * 1000,
+                            .size = (uint32_t)event->bytes};
+        if (event->trait == TRAIT_UNREDACTABLE)
+            pump_add_dead(relay->pump, reading->lease, seq, DEAD_UNREDACTABLE, "encoded twice",
+                          world.now_ms);
+        else
+            pump_add(relay->pump, reading->lease, &item, world.now_ms);
+    }
+    if (ok)
+        pump_loaded(relay->pump, reading->lease, world.now_ms);
+    else
+        pump_lost(relay->pump, reading->lease, world.now_ms);
+}
+
+static void read_lease(struct relay *relay, struct lease *lease)
+{
+    static const struct call_kind kind = {run_read, read_answered, free};
+    struct reading *reading = mem_alloc(1, sizeof *reading);
+    *reading = (struct reading){.relay = relay->id, .number = lease->number, .lease = lease};
+    link_call(relay, &kind, reading, 1);
+}
+
+/* claim */
+
+struct claiming {
+    struct claim_call call;
+    struct claim_result result;
+    int64_t asked_ms;
+};
+
+static void run_claim(void *data, size_t statement)
+{
+    (void)statement;
+    struct claiming *claiming = data;
+    claiming->result = store_claim(&claiming->call);
+    claiming->result.health.asked_ms = claiming->asked_ms;
+}
+
+static void claim_answered(struct relay *relay, void *data, bool ok)
+{
+    const struct claim_result *result = &((struct claiming *)data)->result;
+    if (!ok) {
+        pump_claim_failed(relay->pump, world.now_ms);
+        return;
+    }
+    TRACE("relay %ld hears answer %d: count %ld, more %d, scanned %ld-%ld", relay->id,
+          result->answer, result->count, result->more, result->scan.from, result->scan.to);
+    struct lease *lease = pump_claimed(relay->pump, result, world.now_ms);
+    if (lease)
+        read_lease(relay, lease);
+}
+
+static void release_claim(void *data)
+{
+    struct claiming *claiming = data;
+    horizon_free(&claiming->call.horizon);
+    numbers_free(&claiming->result.history);
+    numbers_free(&claiming->result.scan.open_xids);
+    free(claiming);
+}
+
+void relay_claim(struct relay *relay, const struct claim *claim)
+{
+    static const struct call_kind kind = {run_claim, claim_answered, release_claim};
+    TRACE("relay %ld claims %ld %s as lease %ld", relay->id, claim->count,
+          claim->due ? "due" : "fresh", claim->lease);
+    struct claiming *claiming = mem_alloc(1, sizeof *claiming);
+    claiming->asked_ms = world.now_ms;
+    claiming->call = (struct claim_call){relay->id,
+                                         relay->generation,
+                                         *claim,
+                                         {.cursor = claim->horizon->cursor,
+                                          .xids = copy_numbers(&claim->horizon->xids),
+                                          .marks = copy_numbers(&claim->horizon->marks)}};
+    link_call(relay, &kind, claiming, 1);
+}
+
+/* report and settle */
+
+struct settling {
+    int64_t relay;
+    struct settlement settlement;
+};
+
+static void run_settle(void *data, size_t statement)
+{
+    const struct settling *settling = data;
+    const struct settlement *settlement = &settling->settlement;
+    if (settlement->has_report && statement == 0)
+        store_report(settling->relay, settlement->leases[0].number, &settlement->report);
+    else
+        store_settle(settling->relay, &settlement->leases[statement - settlement->has_report]);
+}
+
+static void settle_answered(struct relay *relay, void *data, bool ok)
+{
+    (void)data;
+    TRACE("relay %ld has %s", relay->id, ok ? "settled" : "failed to settle");
+    pump_settled(relay->pump, ok, world.now_ms);
+}
+
+static void release_settle(void *data)
+{
+    struct settling *settling = data;
+    for (size_t i = 0; i < settling->settlement.count; i++)
+        ledger_free(&settling->settlement.leases[i].ledger);
+    free(settling);
+}
+
+static struct ledger copy_ledger(const struct ledger *ledger)
+{
+    struct ledger copy = {.delivered = copy_numbers(&ledger->delivered)};
+    for (size_t i = 0; i < ledger->group_count; i++) {
+        const struct setback_group *group = &ledger->groups[i];
+        for (size_t j = 0; j < group->seqs.count; j++)
+            ledger_add_setback(&copy, group->seqs.items[j], &group->setback);
+    }
+    return copy;
+}
+
+void relay_settle(struct relay *relay, const struct settlement *settlement)
+{
+    static const struct call_kind kind = {run_settle, settle_answered, release_settle};
+    TRACE("relay %ld settles %zu leases", relay->id, settlement->count);
+    struct settling *settling = mem_alloc(1, sizeof *settling);
+    *settling = (struct settling){relay->id, *settlement};
+    for (size_t i = 0; i < settlement->count; i++)
+        settling->settlement.leases[i].ledger = copy_ledger(&settlement->leases[i].ledger);
+    link_call(relay, &kind, settling, settlement->count + settlement->has_report);
+}
+
+/* survey and peek */
+
+struct polling {
+    int64_t asked_ms, cursor, first;
+    struct survey survey;
+    struct snapshot snapshot;
+};
+
+static void run_poll(void *data, size_t statement)
+{
+    struct polling *polling = data;
+    if (statement == 0) {
+        polling->survey = store_survey();
+        polling->survey.health.asked_ms = polling->asked_ms;
+    } else {
+        polling->first = seqset_next(&db.queue, polling->cursor);
+        polling->snapshot = producers_snapshot();
+    }
+}
+
+static void poll_answered(struct relay *relay, void *data, bool ok)
+{
+    const struct polling *polling = data;
+    relay->polling = false;
+    if (!ok)
+        return;
+    TRACE("relay %ld polls: first %ld from %ld", relay->id, polling->first, polling->cursor);
+    audit_surveyed(relay, &polling->survey);
+    pump_surveyed(relay->pump, &polling->survey, world.now_ms);
+    pump_peeked(relay->pump, polling->first, &polling->snapshot);
+}
+
+static void release_poll(void *data)
+{
+    numbers_free(&((struct polling *)data)->snapshot.open_xids);
+    free(data);
+}
+
+void relay_poll(struct relay *relay)
+{
+    static const struct call_kind kind = {run_poll, poll_answered, release_poll};
+    if (relay->polling || !relay->known)
+        return;
+    struct polling *polling = mem_alloc(1, sizeof *polling);
+    polling->asked_ms = world.now_ms;
+    if (scenario.sweeps && world.now_ms >= relay->sweep_ms)
+        relay->sweep_ms = world.now_ms + scenario.lease_ms;
+    else
+        polling->cursor = pump_cursor(relay->pump);
+    relay->polling = true;
+    link_call(relay, &kind, polling, 2);
+}
+
+/* heartbeat and reap */
+
+struct beating {
+    int64_t relay, generation, issued, asked_ms;
+    struct numbers held;
+    bool was_known;
+};
+
+static void run_heartbeat(void *data, size_t statement)
+{
+    struct beating *beat = data;
+    if (statement == 0)
+        beat->was_known = store_heartbeat(beat->relay, beat->generation, beat->issued, &beat->held);
+    else
+        store_reap(beat->relay);
+}
+
+static void heartbeat_answered(struct relay *relay, void *data, bool ok)
+{
+    const struct beating *beat = data;
+    relay->beating = false;
+    if (!ok || beat->generation != relay->generation)
+        return;
+
+    /* After a lapse, the answer that said so may have been one that was lost. */
+    if (!beat->was_known || world.now_ms >= relay->valid_until_ms) {
+        TRACE("relay %ld is fenced", relay->id);
+        pump_fence(relay->pump, world.now_ms);
+    }
+    relay->valid_until_ms = beat->asked_ms + scenario.lease_ms;
+    if (!relay->known) {
+        relay->known = true;
+        pump_rescan(relay->pump);
+        relay_poll(relay);
+    }
+}
+
+static void release_heartbeat(void *data)
+{
+    numbers_free(&((struct beating *)data)->held);
+    free(data);
+}
+
+void relay_heartbeat(struct relay *relay)
+{
+    static const struct call_kind kind = {run_heartbeat, heartbeat_answered, release_heartbeat};
+    struct beating *beat = mem_alloc(1, sizeof *beat);
+    *beat = (struct beating){relay->id, relay->generation, relay->last_lease, world.now_ms, {0}, 0};
+    pump_list_leases(relay->pump, &beat->held);
+    relay->beating = true;
+    relay->beat_ms = world.now_ms + scenario.lease_ms / 3;
+    link_call(relay, &kind, beat, 2);
+}

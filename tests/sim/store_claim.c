@@ -1,0 +1,263 @@
+/* As 50_claim.sql. */
+#include <assert.h>
+#include <math.h>
+
+#include "audit.h"
+#include "producers.h"
+#include "scenario.h"
+#include "store.h"
+#include "world.h"
+
+/* The first of `from`, up to position `last`, that fit the claim. The very first always does. */
+static struct seqset fitting(const struct seqset *from, int64_t first, int64_t last,
+                             const struct claim *claim, bool *cut_short)
+{
+    struct seqset fit = {0};
+    int64_t count = 0, bytes = 0;
+    *cut_short = true;
+    for (int64_t seq = seqset_next(from, first); seq && seq <= last;
+         seq = seqset_next(from, seq + 1)) {
+        bytes += outbox.events[seq].bytes;
+        if (count > 0 && bytes > claim->bytes)
+            return fit;
+        seqset_add(&fit, seq);
+        if (++count == claim->count)
+            return fit;
+    }
+    *cut_short = false;
+    return fit;
+}
+
+static struct seqset take_fresh(const struct claim *claim, struct scan *scan)
+{
+    bool cut_short;
+    struct seqset taken = fitting(&db.queue, scan->from, scan->head, claim, &cut_short);
+    struct seqset parked = {0};
+    scan->to = scan->head;
+    SEQSET_EACH (&taken, seq) {
+        if (cut_short)
+            scan->to = seq;
+        int64_t head = scenario.policy.ordered ? store_line_of(outbox.events[seq].key, 0) : 0;
+        if (head && head < seq)
+            seqset_add(&parked, seq);
+    }
+    seqset_remove_all(&db.queue, &taken);
+    seqset_remove_all(&taken, &parked);
+    SEQSET_EACH (&parked, seq) {
+        store_enlist(seq, 0);
+        audit_progress();
+    }
+    return taken;
+}
+
+static struct seqset keep_order(const struct seqset *due, int64_t count, int64_t before)
+{
+    struct seqset ready = {0}, keys = {0};
+    SEQSET_EACH (due, seq) {
+        if (outbox.events[seq].key)
+            seqset_add(&keys, (int64_t)outbox.events[seq].key);
+        else
+            seqset_add(&ready, seq);
+    }
+    SEQSET_EACH (&keys, key) {
+        int64_t length = greater(count / seqset_count(&keys), 1);
+        for (int64_t seq = 0; length-- > 0 && (seq = store_line_of((uint64_t)key, seq));) {
+            if (db.rows[seq].leased || db.rows[seq].due_at > store_now() ||
+                (before && seq >= before))
+                break;
+            seqset_add(&ready, seq);
+        }
+    }
+    SEQSET_EACH (due, seq) {
+        if (!seqset_has(&ready, seq) && seq > store_line_of(outbox.events[seq].key, 0)) {
+            db.rows[seq].due_at = 0;
+            audit_progress();
+        }
+    }
+    return ready;
+}
+
+static struct seqset least_tried(void)
+{
+    int64_t best = 0;
+    SEQSET_EACH (&db.waiting, seq) {
+        const struct waiting_row *row = &db.rows[seq];
+        const struct event *event = &outbox.events[seq];
+        if (!row->leased && row->due_at && event->since_ms * 1000 <= store_now() &&
+            (!best || row->tried_at < db.rows[best].tried_at) &&
+            (!scenario.policy.ordered || !event->key || seq == store_line_of(event->key, 0)))
+            best = seq;
+    }
+    struct seqset chosen = {0};
+    if (best)
+        seqset_add(&chosen, best);
+    return chosen;
+}
+
+static struct seqset take_waiting(const struct seqset *due, const struct claim *claim,
+                                  struct claim_result *result)
+{
+    bool cut_short;
+    struct seqset taken = fitting(due, 1, SEQ_END, claim, &cut_short);
+    result->more |= cut_short;
+    SEQSET_EACH (&taken, seq) {
+        struct waiting_row *row = &db.rows[seq];
+        row->leased = true;
+        row->due_at = row->due_at ? row->due_at : store_now();
+        int64_t history[HISTORY_WIDTH] = {seq, row->attempts, row->cap, row->due_at > store_now(),
+                                          row->refused_at &&
+                                              row->refused_at < db.state.accepted_at};
+        for (int i = 0; i < HISTORY_WIDTH; i++)
+            numbers_add(&result->history, history[i]);
+    }
+    return taken;
+}
+
+/* The first by due time and position, from `from` on, of those that are not in `skip`; or 0. */
+static int64_t next_due(struct due_cursor from, const struct seqset *skip)
+{
+    int64_t best = 0;
+    struct seqset rest = db.waiting;
+    seqset_remove_all(&rest, skip);
+    SEQSET_EACH (&rest, seq) {
+        const struct waiting_row *row = &db.rows[seq];
+        bool behind = row->due_at < from.at || (row->due_at == from.at && seq < from.seq);
+        if (!row->leased && row->due_at && !behind && (!best || row->due_at < db.rows[best].due_at))
+            best = seq;
+    }
+    return best;
+}
+
+static struct seqset find_due(const struct claim *claim, struct claim_result *result)
+{
+    struct seqset due = {0};
+    int64_t first = 0;
+    for (int64_t i = 0; i < claim->count; i++) {
+        int64_t seq = next_due(claim->due_from, &due);
+        if (!seq || db.rows[seq].due_at > store_now())
+            break;
+        first = first ? first : seq;
+        seqset_add(&due, seq);
+    }
+    result->due_next = (struct due_cursor){db.rows[first].due_at, first};
+    int64_t later = next_due((struct due_cursor){store_now() + 1, 0}, &due);
+    result->next_due_ms = later ? store_ms_until(db.rows[later].due_at) : NEVER;
+
+    if (scenario.policy.ordered && first) {
+        due = keep_order(&due, claim->count, seqset_next(&db.queue, result->scan.from));
+        result->more = seqset_count(&due) > 0 || !db.rows[first].due_at;
+    }
+    return due;
+}
+
+static bool take_ownership(int64_t relay)
+{
+    if (store_find_relay(db.state.owner))
+        return false;
+    for (size_t i = 0; i < db.lease_count; i++) {
+        if (db.leases[i].relay != relay)
+            return false;
+    }
+    db.state.owner = relay;
+    return true;
+}
+
+static int64_t rate_from(void)
+{
+    double kept_s = fmax(0.25, 1.5 / scenario.policy.rate_limit);
+    return greater(db.state.rate_spent_to, store_now() - (int64_t)(kept_s * 1e6));
+}
+
+/* Lowers the claim's count to what may be taken. */
+static enum claim_answer admit(int64_t relay, struct claim *claim, struct claim_result *result)
+{
+    const struct stream_state *state = &db.state;
+    result->paused = state->paused;
+    result->health = (struct health){.failures = state->failures,
+                                     .hold_ms = store_ms_until(state->hold_until),
+                                     .open = state->open,
+                                     .has_error = state->has_error};
+    if (state->paused || state->hold_until > store_now())
+        return CLAIM_HELD;
+    if (state->open && store_find_lease(state->probe_relay, state->probe_lease))
+        return CLAIM_ELSEWHERE;
+    if (state->open)
+        claim->count = 1;
+    if (scenario.policy.ordered && state->owner != relay && !take_ownership(relay))
+        return CLAIM_ELSEWHERE;
+
+    double rate = scenario.policy.rate_limit;
+    int64_t allowance =
+        rate > 0 ? (int64_t)floor((double)(store_now() - rate_from()) / 1e6 * rate) : NEVER;
+    if (allowance < 1) {
+        result->wait_ms = store_ms_until(rate_from() + (int64_t)(1e6 / rate));
+        return CLAIM_HELD;
+    }
+    if (allowance < claim->count) {
+        claim->count = allowance;
+        result->wait_ms = 100;
+    }
+    return CLAIM_GRANTED;
+}
+
+static struct scan begin_scan(const struct horizon *horizon)
+{
+    producers_pass_xid();
+    struct scan scan = {
+        .head = outbox.head, .from = horizon->cursor, .open_xids = producers_snapshot().open_xids};
+    for (size_t i = 0; i < horizon->xids.count; i++) {
+        if (!numbers_has(&scan.open_xids, horizon->xids.items[i]))
+            scan.from = lesser(scan.from, horizon->marks.items[i]);
+    }
+    return scan;
+}
+
+static void add_lease(const struct lease_row *lease)
+{
+    assert(db.lease_count < MAX_LEASES);
+    db.leases[db.lease_count++] = *lease;
+    double rate = scenario.policy.rate_limit;
+    if (rate > 0)
+        db.state.rate_spent_to =
+            rate_from() + (int64_t)((double)seqset_count(&lease->seqs) * 1e6 / rate);
+    if (db.state.open) {
+        db.state.probe_relay = lease->relay;
+        db.state.probe_lease = lease->number;
+    }
+}
+
+struct claim_result store_claim(const struct claim_call *call)
+{
+    store_tick();
+    struct claim claim = call->claim;
+    struct claim_result result = {.next_due_ms = NEVER};
+    const struct relay_row *relay = store_find_relay(call->relay);
+    if (!relay || relay->generation != call->generation)
+        result.answer = CLAIM_UNKNOWN_RELAY;
+    else
+        result.answer = chance(3) ? CLAIM_LOCKED : admit(call->relay, &claim, &result);
+    if (result.answer != CLAIM_GRANTED)
+        return result;
+
+    struct seqset taken = {0}, due = {0};
+    result.scan = begin_scan(&call->horizon);
+    if (!claim.due || db.state.open) {
+        taken = take_fresh(&claim, &result.scan);
+        result.scanned = true;
+        result.scan.found = seqset_count(&taken) > 0;
+        result.more = result.scan.to < result.scan.head;
+        if (db.state.open && !result.scan.found && !result.more)
+            due = least_tried();
+    } else {
+        due = find_due(&claim, &result);
+    }
+    if (seqset_count(&due) > 0)
+        taken = take_waiting(&due, &claim, &result);
+
+    result.count = seqset_count(&taken);
+    if (result.count > 0)
+        add_lease(&(struct lease_row){call->relay, claim.lease, result.history.count > 0, taken});
+    TRACE("db: lease %ld.%ld has [%s]%s", call->relay, claim.lease, trace_seqs(&taken),
+          db.state.open ? ", a probe" : "");
+    return result;
+}

@@ -1,0 +1,135 @@
+/* As 55_settle.sql. */
+#include "audit.h"
+#include "producers.h"
+#include "store.h"
+#include "world.h"
+
+static struct seqset still_leased(const struct numbers *seqs, const struct lease_row *lease)
+{
+    struct seqset set = {0};
+    for (size_t i = 0; i < seqs->count; i++)
+        seqset_add(&set, seqs->items[i]);
+    return seqset_common(&set, &lease->seqs);
+}
+
+static void hand_back(int64_t seq)
+{
+    store_enlist(seq, store_now());
+    db.rows[seq].leased = false;
+    if (!db.rows[seq].due_at)
+        db.rows[seq].due_at = store_now();
+}
+
+static void leave_waiting(const struct seqset *seqs)
+{
+    struct seqset gone = seqset_common(seqs, &db.waiting);
+    seqset_remove_all(&db.waiting, &gone);
+    SEQSET_EACH (&gone, seq)
+        store_wake(outbox.events[seq].key);
+}
+
+static void deliver(struct lease_row *lease, const struct seqset *seqs)
+{
+    if (seqset_count(seqs) == 0)
+        return;
+    TRACE("db: delivered %s", trace_seqs(seqs));
+    audit_receipts(seqs);
+    seqset_add_all(&db.receipts, seqs);
+    seqset_remove_all(&lease->seqs, seqs);
+    db.state.accepted_at = store_now();
+    if (lease->retried)
+        leave_waiting(seqs);
+}
+
+static void retry(int64_t seq, const struct setback *setback)
+{
+    hand_back(seq);
+    struct waiting_row *row = &db.rows[seq];
+    row->attempts += setback->spent;
+    row->cap = setback->cap;
+    row->tried_at = store_now();
+    if (setback->refused && !row->refused_at)
+        row->refused_at = store_now();
+    if (setback->spent)
+        row->due_at = store_now() + setback->delay_ms * 1000;
+}
+
+static void set_back(struct lease_row *lease, const struct setback_group *group)
+{
+    static const char *const fates[] = {"back", "retry", "dead", "pin"};
+    const struct setback *setback = &group->setback;
+    struct seqset affected = still_leased(&group->seqs, lease);
+    TRACE("db: %s %s, spent %d, delay %ld, cap %ld", fates[setback->fate], trace_seqs(&affected),
+          setback->spent, setback->delay_ms, setback->cap);
+
+    SEQSET_EACH (&affected, seq) {
+        audit_setback(seq, setback);
+        switch (setback->fate) {
+        case FATE_BACK:
+            hand_back(seq);
+            break;
+        case FATE_RETRY:
+            retry(seq, setback);
+            break;
+        case FATE_DEAD:
+            seqset_add(&db.dead, seq);
+            break;
+        case FATE_PIN:
+            store_enlist(seq, 0);
+            db.rows[seq].leased = true;
+            db.rows[seq].due_at = 0;
+            break;
+        }
+    }
+    if (setback->fate == FATE_DEAD)
+        leave_waiting(&affected);
+    if (setback->fate != FATE_PIN)
+        seqset_remove_all(&lease->seqs, &affected);
+    lease->retried = true;
+}
+
+void store_settle(int64_t relay, const struct settled_lease *settled)
+{
+    store_tick();
+    struct lease_row *lease = store_find_lease(relay, settled->number);
+    if (!lease)
+        return;
+
+    struct seqset delivered = still_leased(&settled->ledger.delivered, lease);
+    deliver(lease, &delivered);
+    for (size_t i = 0; i < settled->ledger.group_count; i++)
+        set_back(lease, &settled->ledger.groups[i]);
+    if (settled->finish) {
+        TRACE("db: lease %ld.%ld ends, leaving [%s]", relay, lease->number,
+              trace_seqs(&lease->seqs));
+        SEQSET_EACH (&lease->seqs, seq)
+            hand_back(seq);
+        *lease = db.leases[--db.lease_count];
+    }
+    if (settled->durable)
+        store_flush();
+}
+
+void store_report(int64_t relay, int64_t lease, const struct breaker_report *report)
+{
+    store_tick();
+    struct stream_state *state = &db.state;
+    if (!store_find_lease(relay, lease))
+        return;
+
+    if (report->recovered) {
+        state->hold_until = state->asked_until;
+        state->failures = 0;
+        state->open = state->has_error = false;
+    }
+    state->failures =
+        greater(state->failures, lesser(report->failures, state->failures + report->added));
+    state->open |= report->open && report->added > 0 && state->failures >= report->failures;
+    if (report->hold_ms > 0)
+        state->hold_until = greater(state->hold_until, store_now() + report->hold_ms * 1000);
+    if (report->asked_ms > 0)
+        state->asked_until = greater(state->asked_until, store_now() + report->asked_ms * 1000);
+    state->has_error |= report->error.text[0] != '\0';
+    TRACE("db: relay %ld reports; failures %ld, open %d, hold %ld", relay, state->failures,
+          state->open, store_ms_until(state->hold_until));
+}
