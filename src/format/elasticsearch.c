@@ -300,8 +300,11 @@ static const struct cause *cause_of(struct bytes error)
 static int status_of(struct bytes number)
 {
     int status = 0;
-    for (size_t at = 0; number.size == 3 && at < number.size; at++)
-        status = status * 10 + (number.data[at] & 15);
+    for (size_t at = 0; at < number.size; at++) {
+        if (number.size != 3 || !isdigit((unsigned char)number.data[at]))
+            return 0;
+        status = status * 10 + (number.data[at] - '0');
+    }
     return status;
 }
 

@@ -1,0 +1,26 @@
+# `make fuzz` gives the format modules a short, seeded run of libFuzzer. For a long one:
+# `make fuzz FUZZ_FLAGS=-max_total_time=600`. An input that fails is saved in $(BUILD)/fuzz.
+
+TEST_SUITES += fuzz
+FUZZ_CC ?= clang
+FUZZ_FLAGS ?= -seed=1 -runs=100000
+FUZZER := $(BUILD)/fuzz/fuzz_format
+FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,tests/fuzz/fuzz_format.c \
+	$(wildcard src/format/*.c) src/base/buf.c src/base/error.c src/base/mem.c)
+
+.PHONY: fuzz
+fuzz: $(FUZZER)
+	@rm -rf $(BUILD)/fuzz/corpus && mkdir $(BUILD)/fuzz/corpus
+	$(FUZZER) -max_len=512 -timeout=60 -dict=tests/fuzz/json.dict -artifact_prefix=$(BUILD)/fuzz/ \
+		$(FUZZ_FLAGS) $(BUILD)/fuzz/corpus tests/fuzz/seeds 2>$(BUILD)/fuzz/log \
+		|| { tail -n 60 $(BUILD)/fuzz/log; exit 1; }
+	@grep '^Done' $(BUILD)/fuzz/log
+
+$(FUZZER): $(FUZZ_OBJECTS)
+	$(call show,LINK) $(FUZZ_CC) -fsanitize=fuzzer $(SANITIZERS) -o $@ $^ $(LIBS)
+
+$(BUILD)/fuzz/%.o: %.c
+	@mkdir -p $(@D)
+	$(call show,CC,$< (fuzzed)) $(FUZZ_CC) $(BASE_CFLAGS) -O1 -g -fsanitize=fuzzer-no-link $(SANITIZERS) -MMD -MP -c -o $@ $<
+
+-include $(FUZZ_OBJECTS:.o=.d)

@@ -1,0 +1,165 @@
+/*
+ * Uses each input as a payload, a path, a reply and the text of every column. The sanitizers judge
+ * all of it; where the input is JSON, cJSON also judges what redaction makes of it.
+ */
+#include <assert.h>
+#include <cJSON.h>
+#include <ctype.h>
+#include <strings.h>
+#include <unistr.h>
+
+#include "base/mem.h"
+#include "format/encoder.h"
+#include "format/redactor.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static struct buf scratch;
+static struct error error;
+
+/* Each removes every member named "secret", among other things. */
+static const struct rules {
+    const char *keep, *mask, *hash;
+} rule_sets[] = {
+    {NULL, NULL, NULL},
+    {NULL, "payload.*.b", "payload.a"},
+    {NULL, "payload.**.1", "payload.**.b.*"},
+    {"payload.**.b", "payload.a.a", "payload.b.0"},
+};
+
+static struct redactor *redactor_for(const struct rules *rules)
+{
+    struct redaction *redaction = redaction_new((struct secret){"key"});
+    bool ok = redaction_add_rule(redaction, "**.secret", REDACT_DROP, &error) &&
+              (!rules->keep || redaction_add_keep(redaction, rules->keep, &error)) &&
+              (!rules->mask || redaction_add_rule(redaction, rules->mask, REDACT_MASK, &error)) &&
+              (!rules->hash || redaction_add_rule(redaction, rules->hash, REDACT_HASH, &error));
+    assert(ok);
+    return redactor_new(redaction);
+}
+
+/* cJSON ends a text at \u0000, reads a bad escape as that, and skips a byte order mark. */
+static bool misleads_cjson(const char *text)
+{
+    for (const char *at = text; (at = strstr(at, "\\u")); at += 2) {
+        if (strspn(at + 2, "0123456789abcdefABCDEF") < 4 || strncmp(at + 2, "0000", 4) == 0)
+            return true;
+    }
+    return !isascii(*text);
+}
+
+static cJSON *parse(struct bytes json)
+{
+    scratch.size = 0;
+    buf_add(&scratch, json);
+    const char *text = buf_text(&scratch);
+    bool usable = strlen(text) == json.size && !misleads_cjson(text);
+    return usable ? cJSON_ParseWithOpts(text, NULL, true) : NULL;
+}
+
+static bool has_secret(const cJSON *json)
+{
+    for (const cJSON *member = json->child; member; member = member->next) {
+        if ((member->string && strcasecmp(member->string, "secret") == 0) || has_secret(member))
+            return true;
+    }
+    return false;
+}
+
+static void as_payload(struct bytes input)
+{
+    static struct redactor *redactors[COUNT_OF(rule_sets)];
+    cJSON *before = parse(input);
+    for (size_t i = 0; i < COUNT_OF(rule_sets); i++) {
+        if (!redactors[i])
+            redactors[i] = redactor_for(&rule_sets[i]);
+        struct envelope envelope = {.payload = input};
+        bool ok = redactor_apply(redactors[i], &envelope, &error);
+        if (!before)
+            continue;
+        assert(ok || strstr(error.text, "a string that holds JSON"));
+        if (!ok)
+            continue;
+        cJSON *after = parse(envelope.payload);
+        assert(after && !has_secret(after));
+        assert(i > 0 || has_secret(before) || bytes_equal(envelope.payload, input));
+        cJSON_Delete(after);
+    }
+    cJSON_Delete(before);
+}
+
+static void as_path(struct bytes input)
+{
+    scratch.size = 0;
+    buf_add(&scratch, input);
+    struct redaction *redaction = redaction_new((struct secret){""});
+    if (redaction_add_rule(redaction, buf_text(&scratch), REDACT_HASH, &error)) {
+        struct redactor *redactor = redactor_new(redaction);
+        struct envelope envelope = {.payload = BYTES("{\"a\":[1,{\"b\":\"c\"}],\"a.b\":[[2]]}")};
+        bool ok = redactor_apply(redactor, &envelope, &error);
+        assert(ok);
+        redactor_free(redactor);
+    }
+    redaction_free(redaction);
+}
+
+static void as_reply(const struct format *format, struct bytes input)
+{
+    for (int status = 200; status <= 400; status += 200) {
+        struct item_verdict items[2];
+        struct verdict verdict;
+        struct reply reply = {status, input, .truncated = input.size % 2};
+        format_judge(format, &reply, COUNT_OF(items), items, &scratch, &verdict);
+        assert(verdict.kind == VERDICT_ACCEPTED || verdict.reason.text[0]);
+    }
+}
+
+/* No text may start a line of its own, or break the encoding. */
+static void as_columns(const struct format *format, struct bytes text)
+{
+    struct format_settings settings = {0};
+    for (size_t i = 0; format->options && format->options[i].name; i++)
+        settings.values[i] = (struct format_value){format->options[i].fallback, text.size % 2 == 1};
+    struct envelope envelope = {
+        .id = text,
+        .action = text,
+        .aggregate_id = text,
+        .category = text,
+        .outcome = text,
+        .severity = text,
+        .message = text,
+        .source_ip = text,
+        .actor = {.type = text, .id = text},
+        .target = {.type = text, .id = text},
+        .traceparent = text,
+        .payload = BYTES("{\n}"),
+    };
+    scratch.size = 0;
+    format->encode(&settings, &envelope, &scratch);
+    assert(!u8_check((const uint8_t *)scratch.data, scratch.size));
+
+    const char *line = buf_text(&scratch);
+    if (strcmp(format->name, "elasticsearch") == 0)
+        line = strchr(line, '\n') + 1;
+    assert(!strpbrk(line, "\r\n"));
+    cJSON *record = cJSON_ParseWithOpts(line, NULL, true);
+    assert(record || strcmp(format->name, "cef") == 0);
+    cJSON_Delete(record);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct bytes input = {(const char *)data, size};
+    as_payload(input);
+    as_path(input);
+
+    size_t format_count = 0;
+    while (formats[format_count])
+        format_count++;
+    /* One format an input, chosen by its size, leaves most of the time to the rewriter. */
+    const struct format *format = formats[size / 2 % format_count];
+    as_reply(format, input);
+    if (size > 0 && !u8_check(data, size) && !memchr(data, '\0', size))
+        as_columns(format, input);
+    return 0;
+}
