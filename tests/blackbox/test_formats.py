@@ -10,8 +10,8 @@ from harness import ROOT, Reply
 from harness.samples import FULL, SPAN_ID, TRACE_ID, emit_hostile, exact, strict
 
 
-def set_up(outboxd, receiver, name, **settings):
-    outboxd.configure(streams={"audit": {"url": receiver.url, "format": name,
+def set_up(outboxd, receiver, name, redact=None, **settings):
+    outboxd.configure(streams={"audit": {"url": receiver.url, "format": name, "redact": redact,
                                          **({name: settings} if settings else {})}})
     outboxd.run("migrate")
 
@@ -67,7 +67,7 @@ def test_cloudevents_mapping(outboxd, db, receiver):
 
 
 def test_cloudevents_attributes_hold_no_forbidden_character(outboxd, db, receiver):
-    set_up(outboxd, receiver, "cloudevents")
+    set_up(outboxd, receiver, "cloudevents", redact={"payload": "drop"})
     events = emit_hostile(db)
     outboxd.drain()
     assert len(receiver.requests) == len(events)

@@ -35,10 +35,9 @@ def exact(text):
 
 
 def strict(text):
-    """Parses a record, which must be UTF-8. Outside `payload`, a repeated key is a forgery."""
+    """Parses a record, which must be UTF-8. A repeated key would be a forgery."""
     def pairs(members):
-        keys = [key for key, _ in members]
-        assert len(set(keys)) == len(keys) or "" in keys, keys
+        assert len(dict(members)) == len(members), members
         return dict(members)
     return json.loads(text.decode(), object_pairs_hook=pairs)
 
