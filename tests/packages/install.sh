@@ -15,8 +15,10 @@ wanted() {
     done | awk '{ for (i = 2; i <= NF; i++) if (!seen[$i]++) print $i }'
 }
 
-installed() {
-    [[ $(dpkg-query --show --showformat='${db:Status-Status} ' "$1" 2>/dev/null) =~ (^| )installed ]]
+# Also what they stand in for: a Node that is not Debian's provides its own npm.
+installed_packages() {
+    dpkg-query --show --showformat='${db:Status-Status} ${Package} ${Provides}\n' |
+        sed -n 's/^installed//p' | tr ',\n' ' '
 }
 
 # Any server that is new enough will do, and asking for "postgresql" might add another.
@@ -38,9 +40,11 @@ choose() {
 }
 
 lacking() {
+    local installed
+    installed=$(installed_packages)
     for entry; do
         package=$(choose "$entry")
-        if [[ $package == postgresql ]]; then has_postgresql; else installed "$package"; fi ||
+        if [[ $package == postgresql ]]; then has_postgresql; else [[ $installed == *" $package "* ]]; fi ||
             echo "$package"
     done
 }
