@@ -47,6 +47,10 @@ static bool read_text(struct source *source, struct config *config)
     struct node_entry root = {.value = tree_parse(source)};
     if (!root.value)
         return false;
+    /* A failed export leaves one, and a reload would take it as the end of every stream. */
+    if (root.value->kind == NODE_BLANK)
+        return source_fail(source, root.value->place,
+                           "the file is empty; it needs `database` and `streams`");
     struct keys keys = keys_load(&source->scratch);
     struct scope top = {
         .source = source, .keys = &keys, .name = "", .target = config, .root.own = &root};
@@ -88,7 +92,7 @@ struct config *config_load(const char *path, enum config_needs needs, struct err
 struct config *config_defaults(void)
 {
     struct error unused;
-    return config_parse("", BYTES(""), CONFIG_NEEDS_NOTHING, &unused);
+    return config_parse("", BYTES("{}"), CONFIG_NEEDS_NOTHING, &unused);
 }
 
 struct config *config_retain(struct config *config)

@@ -52,9 +52,9 @@ static const struct config *load(const char *text)
     return config;
 }
 
-START_TEST(an_empty_file_gives_the_defaults)
+START_TEST(a_file_without_keys_gives_the_defaults)
 {
-    static const char *const empty[] = {"", "# nothing\n", "---\n", "{}", "streams:\n", "~"};
+    static const char *const empty[] = {"{}", "streams:\n", "~"};
     const struct config *config = load(empty[_i]);
     ck_assert_uint_eq(config->stream_count, 0);
     ck_assert_str_eq(config->database.url.exposed, "");
@@ -427,7 +427,7 @@ Suite *test_suite(void)
     Suite *suite = suite_create("config");
     TCase *tests = tcase_create("meaning");
     tcase_add_checked_fixture(tests, enter_directory, leave_directory);
-    tcase_add_loop_test(tests, an_empty_file_gives_the_defaults, 0, 6);
+    tcase_add_loop_test(tests, a_file_without_keys_gives_the_defaults, 0, 3);
     tcase_add_test(tests, a_stream_needs_only_its_url);
     tcase_add_test(tests, every_key_reaches_its_own_field);
     tcase_add_loop_test(tests, auth_words_match_their_enum, 0, COUNT_OF(auths));

@@ -38,6 +38,8 @@ static const struct {
     {"```yaml\nlog: {}\n```", "1:1", "remove the lines of ```"},
     {"log:\n  level:\xc2\xa0info", "2:3", "line 2 holds a no-break space"},
     {"log:\n  level:\xc2\xa0info\n  format: text", "3:9", "line 2 holds a no-break space"},
+    {"", "1:1", "the file is empty"},
+    {"---\n# nothing\n", "1:1", "the file is empty"},
     {"- a", "1:1", "the file must be a mapping"},
 
     /* Keys */
