@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from harness import ROOT, Reply, free_port
+from harness import ROOT, free_port
 from harness.manual import blocks, run_session
 from harness.rig import refusing
 
@@ -123,7 +123,7 @@ def test_commands_need_no_secret_and_work_through_a_pooler(rig, db, outboxd, pgb
 def test_the_examples_in_the_manual(rig, db, outboxd, receiver):
     rig.migrate({"audit": {}, "billing": {}, "old-siem": {}})
     rig.configure({"audit": {}, "billing": {"format": "webhook"}}, http={"max_in_flight": 1})
-    refuse = refusing(["order-1042"], Reply(422, "no such customer"))
+    refuse = refusing(["order-1042"], 422)
     receiver.handler = lambda request: request.path == "/billing" and refuse(request)
     db.emit(id="order-1042", action="order.paid")
     db.emit(2)

@@ -2,7 +2,6 @@
 
 import pytest
 
-from harness import Reply
 from harness.rig import refusing
 from harness.terminal import Terminal
 
@@ -70,7 +69,7 @@ def test_retry_and_purge_take_only_the_selected(rig, outboxd, db, dead):
 
 def test_a_retried_event_starts_afresh_and_a_running_relay_sends_it(rig, outboxd, db, receiver):
     rig.migrate(retry={"max_attempts": 2, "base": "10ms"}, database={"poll_interval": "1h"})
-    receiver.handler = refusing(["e"], Reply(503, "busy"))
+    receiver.handler = refusing(["e"], 503)
     db.emit(id="e")
     rig.start()
     rig.wait_until_settled()

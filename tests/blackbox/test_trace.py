@@ -1,6 +1,6 @@
 """`outboxd trace`."""
 
-from harness import Reply, wait_until
+from harness import wait_until
 from harness.rig import NO_RETRY, Gate
 
 
@@ -22,7 +22,7 @@ def test_each_fate(rig, db, outboxd, receiver):
     streams["not_queued"] = {}
     rig.migrate(streams, retry=NO_RETRY)
     gate = Gate()
-    answers = {"/retrying": Reply(503, "busy"), "/circuit_open": 503}
+    answers = {"/retrying": 503, "/circuit_open": 503}
     receiver.handler = lambda request: (gate(request) if request.path == "/in_flight"
                                         else answers.get(request.path))
     outboxd.start()

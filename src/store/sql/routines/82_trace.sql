@@ -31,7 +31,7 @@ BEGIN
            CASE WHEN d.state IS NULL AND NOT admits(s.allow, s.deny, event.action) THEN 'filtered'
                 WHEN d.state IS NULL THEN 'not_queued'
                 WHEN d.state <> 'pending' THEN NULL
-                WHEN leased THEN 'in_flight'
+                WHEN lease.held THEN 'in_flight'
                 WHEN NOT s.enabled THEN 'disabled'
                 WHEN t.paused THEN 'paused'
                 WHEN t.opened_at IS NOT NULL AND d.detail <> 'scheduled' THEN 'circuit_open'
@@ -40,7 +40,7 @@ BEGIN
     FROM streams s
     JOIN stream_state t ON t.stream = s.id
     CROSS JOIN LATERAL (SELECT EXISTS (SELECT FROM leases WHERE stream = s.id AND seqs @> event.seq)
-                        OFFSET 0) lease (leased)
+                        OFFSET 0) lease (held)
     LEFT JOIN LATERAL (
         SELECT 'delivered', NULL, attempts, NULL::timestamptz, delivered_at, NULL::timestamptz,
                NULL, NULL
@@ -57,7 +57,7 @@ BEGIN
                coalesce(w.attempts, 0), CASE WHEN w.seq IS NULL THEN event.inserted_at
                                              ELSE w.due_at END, NULL, NULL, NULL, w.last_error
         FROM (SELECT) one LEFT JOIN waiting w ON w.stream = s.id AND w.seq = event.seq
-        WHERE leased OR w.seq IS NOT NULL
+        WHERE lease.held OR w.seq IS NOT NULL
            OR EXISTS (SELECT FROM queue WHERE stream = s.id AND seq = event.seq)
     ) d (state, detail, attempts, due_at, delivered_at, dead_at, reason, last_error) ON true
     WHERE d.state IS NOT NULL OR NOT s.removed;
