@@ -6,7 +6,7 @@
 # Prints the left column of that list in the help: "dead list", "pause STREAM", "--config FILE".
 _outboxd_terms() {
     "${@:2}" --help 2>/dev/null |
-        sed -En "/^$1:/,/^\$/s/^ +(-., )?([-a-z]+( [a-z]+ )?( [A-Z]+ )?).*/\\2/p"
+        sed -En "/^$1:/,/^\$/s/^ +(-., )?([-a-z]+( [a-z]+ )?( [A-Z=]+ )?).*/\\2/p"
 }
 
 _outboxd() {
@@ -17,14 +17,18 @@ _outboxd() {
     fi
     compopt +o default 2>/dev/null
 
-    local typed=" ${COMP_WORDS[*]:1:COMP_CWORD-1} "
+    # The command comes first, unless the configuration is named before it.
+    local start=1
+    [[ ${COMP_WORDS[1]} == @(-c|--config) ]] && start=3
+    [[ ${COMP_WORDS[2]-} == = ]] && start=4 # bash splits --config=FILE in three
+    local typed="${COMP_WORDS[*]:start:COMP_CWORD>start?COMP_CWORD-start:0} "
     while read -r first second; do
         [[ $second == [a-z]* ]] || second=
-        if [[ $typed == *" $first ${second:+$second }"* ]]; then
+        if [[ $typed == "$first ${second:+$second }"* ]]; then
             command=("$first" ${second:+"$second"})
-        elif [[ $previous == "$first" ]]; then
+        elif [[ $typed == "$first " ]]; then
             words+=" $second"
-        elif [[ $typed == '  ' || $previous == help || ${COMP_WORDS[*]: -3:1} == @(-c|--config) ]]; then
+        elif [[ $typed == ' ' || $typed == 'help ' ]]; then
             words+=" $first"
         fi
     done < <(_outboxd_terms Commands "$program")

@@ -47,10 +47,12 @@ def test_every_command_and_flag(outboxd, offers):
     ("--v", {"--version"}),
     ("help sta", {"status"}),
     ("-c my.yaml sta", {"status"}),
+    ("--config = my.yaml dead re", {"retry"}),
     ("run --stream audit --until", {"--until-empty"}),
     ("run --stream status --until", {"--until-empty"}),
     ("run --max-seconds ", set()),
     ("run -c ", set()),
+    ("adopt t --map ", set()),
 ])
 def test_in_context(offers, line, expected):
     assert offers(line) == expected
