@@ -1,0 +1,63 @@
+"""The metrics, the alert rules, the dashboard and their manual agree with each other."""
+
+import json
+import re
+import subprocess
+
+from harness import ROOT
+from harness.admin import Admin
+
+RULES = ROOT / "etc/prometheus/outboxd.rules.yml"
+DASHBOARD = ROOT / "etc/grafana/outboxd.json"
+MANUAL = ROOT / "docs/monitoring.md"
+METRIC = re.compile(r"\boutboxd_\w+")
+
+
+def promtool(*arguments, text=""):
+    done = subprocess.run(["promtool", *map(str, arguments)], input=text, text=True,
+                          capture_output=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_relay_exports_what_the_others_name(outboxd, db, receiver):
+    admin = Admin()
+    outboxd.configure(admin=admin.config, defaults={"url": receiver.url},
+                      streams={"audit": {}, "Web-hook_2.eu": {}})
+    outboxd.run("migrate")
+    db.emit(3)
+    outboxd.start()
+    admin.wait_ready()
+    admin.wait_for_metric('outboxd_delivered_total{stream="Web-hook_2.eu"}', 3)
+
+    scrape = admin.text("/metrics")
+    promtool("check", "metrics", text=scrape)
+    samples = {sample.partition("{")[0] for sample in admin.metrics()}
+    for user in (RULES, DASHBOARD):
+        assert set() < set(METRIC.findall(user.read_text())) <= samples
+    assert set(METRIC.findall(MANUAL.read_text())) == set(re.findall(r"# TYPE (\w+)", scrape))
+
+    example = json.loads(re.search(r"```json\n(.*?)```", MANUAL.read_text(), re.S)[1])
+    status = json.loads(admin.text("/status"))
+    assert list(status) == list(example)
+    assert list(status["streams"][0]) == list(example["streams"][0])
+
+
+def test_alerts_fire_when_they_should():
+    promtool("check", "rules", RULES)
+    promtool("test", "rules", ROOT / "tests/alerts/outboxd.test.yml")
+
+
+def test_every_alert_is_tested_and_explained():
+    def alerts(path):
+        return set(re.findall(r"\bOutboxd[A-Z]\w+", path.read_text()))
+    assert set() < alerts(RULES) == alerts(MANUAL) == alerts(ROOT / "tests/alerts/outboxd.test.yml")
+
+
+def test_the_dashboard_asks_valid_queries(tmp_path):
+    queries = [target["expr"].replace("$__rate_interval", "1m")
+               for panel in json.loads(DASHBOARD.read_text())["panels"]
+               for target in panel["targets"]]
+    rules = [{"record": f"panel:{number}", "expr": query} for number, query in enumerate(queries)]
+    assert rules
+    (tmp_path / "rules.yml").write_text(json.dumps({"groups": [{"name": "all", "rules": rules}]}))
+    promtool("check", "rules", tmp_path / "rules.yml")
