@@ -113,7 +113,7 @@ PGconn *postgres_connect_relay(struct secret url, struct error *error)
     return open_connection(url, true, error);
 }
 
-/* The server names the object but not the privilege; for most kinds only one can be meant. */
+/* The server names the object but not the privilege; for some kinds only one can be meant. */
 static bool explain_denial(const PGconn *conn, const char *message, const char *schema,
                            struct error *error)
 {
@@ -122,9 +122,13 @@ static bool explain_denial(const PGconn *conn, const char *message, const char *
         bool in_schema;
     } kinds[] = {
         {"permission denied for database ", "CREATE ON DATABASE", false},
-        {"permission denied for schema ", "USAGE ON SCHEMA", false},
+        {"permission denied for schema ", "USAGE (to migrate, also CREATE) ON SCHEMA", false},
         {"permission denied for function ", "EXECUTE ON FUNCTION", true},
         {"permission denied for view ", "SELECT ON", true},
+        {"permission denied for sequence ", "SELECT, UPDATE ON", true},
+        /* Without the schema, since `adopt` touches the application's tables. */
+        {"permission denied for table ", "SELECT (to write, also INSERT, UPDATE, DELETE) ON",
+         false},
     };
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         if (starts_with(message, kinds[i].denial))
@@ -133,8 +137,7 @@ static bool explain_denial(const PGconn *conn, const char *message, const char *
                              kinds[i].in_schema ? schema : "", kinds[i].in_schema ? "." : "",
                              message + strlen(kinds[i].denial));
     }
-    return error_set(error, "%s: role \"%s\" needs a GRANT for it; see docs/operations.md", message,
-                     PQuser(conn));
+    return error_set(error, "%s; see docs/operations.md", message);
 }
 
 bool postgres_explain(const PGconn *conn, const PGresult *result, const char *schema,

@@ -15,6 +15,7 @@ DECLARE
     known @schema@.streams;
     newest bigint := (SELECT max(seq) FROM events);
 BEGIN
+    PERFORM require_relay_grants();
     PERFORM pg_advisory_xact_lock(hashtext('outboxd register'), '@schema@.streams'::regclass::int);
 
     -- Logical replication and data-only copies bring the rows but not the sequence.
