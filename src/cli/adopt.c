@@ -115,6 +115,15 @@ static bool begin_change(struct database *database)
     return database_begin(database) && database_script(database, sql_commands_adopt_settings);
 }
 
+static bool change_trigger(struct adoption *adoption, const char *script)
+{
+    struct error error;
+    bool changed = session_script(adoption->database.session, script, &error);
+    if (!changed)
+        cli_fail(CLI_FAILED, "%s is left as it was: %s", adoption->name, error.text);
+    return changed;
+}
+
 /* Copies the rows and commits. */
 static bool backfill(struct adoption *adoption, int64_t *copied)
 {
@@ -168,7 +177,7 @@ static bool install(struct adoption *adoption, int64_t *copied)
     struct database *database = &adoption->database;
     bool backfills = cli_has(adoption->call, "backfill");
     if (!begin_change(database) || (backfills && !rehearse_backfill(adoption)) ||
-        !database_script(database, session_text(adoption->script, 0, "adoption")))
+        !change_trigger(adoption, session_text(adoption->script, 0, "adoption")))
         return false;
     if (!backfills)
         return database_commit(database);
@@ -288,8 +297,7 @@ static enum cli_status undo(struct adoption *adoption)
         cli_printf("%s", undoing);
         return CLI_DONE;
     }
-    if (!begin_change(database) || !database_script(database, undoing) ||
-        !database_commit(database))
+    if (!begin_change(database) || !change_trigger(adoption, undoing) || !database_commit(database))
         return CLI_FAILED;
 
     if (cli_has(adoption->call, "json")) {

@@ -1,10 +1,11 @@
 """`outboxd adopt`."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import ROOT
+from harness import ROOT, wait_until
 from harness.manual import run_session
 
 PLAIN = "CREATE TABLE t (id serial PRIMARY KEY, type text, payload text)"
@@ -128,6 +129,19 @@ def test_a_backfill_goes_in_order_and_once(db, outboxd, receiver):
     assert "would repeat" in again.stderr
     outboxd.drain()
     assert receiver.ids() == ["t:2", "t:9", "t:10", "t:11"]
+
+
+def test_a_row_that_commits_during_adoption_is_backfilled(db, outboxd):
+    db.execute(PLAIN)
+    writer = db.connect()
+    writer.cursor().execute("INSERT INTO t VALUES (1, 'a')")
+    with ThreadPoolExecutor() as pool:
+        adoption = pool.submit(outboxd.run, "adopt", "t", "--backfill")
+        wait_until(lambda: db.query("SELECT 1 FROM pg_locks WHERE relation = 't'::regclass "
+                                    "AND NOT granted"), "adopt to wait for the writer")
+        writer.commit()
+        adoption.result()
+    assert events(db) == [("t:1",)]
 
 
 def test_adopting_again_changes_the_map_even_after_a_rename(db, outboxd):

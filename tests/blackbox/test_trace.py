@@ -1,7 +1,7 @@
 """`outboxd trace`."""
 
 from harness import wait_until
-from harness.rig import NO_RETRY, Gate
+from harness.rig import NO_RETRY, Gate, refusing
 
 
 def fates(outboxd, id):
@@ -34,6 +34,18 @@ def test_each_fate(rig, db, outboxd, receiver):
     assert " 1  waits for its next attempt: HTTP 503" in rows["retrying"]
     assert "filter does not admit it" in rows["filtered"]
     assert rows["too_large"].split()[1] == "dead"
+
+
+def test_an_event_behind_its_aggregate_and_on_a_disabled_stream(rig, db, outboxd, receiver):
+    keys = {"ordered": True, "retry": NO_RETRY, "batch": {"max_records": 1}}
+    rig.migrate(**keys)
+    receiver.handler = refusing(["first"], 503)
+    for id in ("first", "second"):
+        db.emit(id=id, aggregate_id="order-1")
+    outboxd.start()
+    wait_until(lambda: fates(outboxd, "second") == {"audit": "behind_aggregate"}, "it to be parked")
+    rig.migrate(enabled=False, **keys)
+    assert fates(outboxd, "second") == {"audit": "disabled"}
 
 
 def test_a_replay_adds_a_delivery(rig, db, outboxd):
