@@ -2,6 +2,8 @@
 
 import json
 import select
+import signal
+import threading
 import time
 from contextlib import suppress
 
@@ -114,7 +116,24 @@ def test_a_stream_in_trouble_shows(start, admin, outboxd, db, receiver):
     assert (stream["consecutive_failures"], stream["last_success_at"]) == (2, None)
 
 
-def test_a_scrape_runs_no_query(start, admin, db, keep):
+def test_a_scrape_runs_no_query(start, admin, db):
+    db.psql(f"ALTER DATABASE {db.name} SET log_statement = 'all'", "postgres")
+
+    def statements():
+        return db.cluster.log().count('"outbox".')
+
+    before = statements()
+    start(database={"poll_interval": "1h"})
+    started, began = statements(), time.monotonic()
+    assert started > before
+    for _ in range(100):
+        for path in ("/metrics", "/status", "/readyz"):
+            admin.text(path)
+    # The relay's own rounds, a few a second, go on meanwhile.
+    assert statements() - started < 30 + 3 * (time.monotonic() - began)
+
+
+def test_a_scrape_does_not_wait_for_a_silent_database(start, admin, db, keep):
     proxy = keep(Proxy(db.cluster.port))
     start(database={"url": db.url_for(port=proxy.port)})
     db.emit(3)
@@ -141,6 +160,19 @@ def test_readiness_follows_the_database_and_health_does_not(outboxd, receiver, a
     cluster.start()
     admin.wait_ready()
     assert admin.metrics()["outboxd_database_up"] == 1
+
+
+def test_a_stopping_relay_is_not_ready(start, admin, db, receiver):
+    release = threading.Event()
+    receiver.handler = lambda _: release.wait(30) and 200
+    relay = start()
+    db.emit()
+    receiver.wait_for_requests(1)
+    relay.signal(signal.SIGTERM)
+    wait_until(lambda: admin.status("/readyz") == 503, "the relay to say so")
+    assert admin.status("/healthz") == 200
+    release.set()
+    assert relay.wait()["delivered"] == 1
 
 
 def test_garbled_requests_are_refused(start, admin):

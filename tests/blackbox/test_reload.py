@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Receiver, Reply, wait_until
+from harness import Proxy, Receiver, Reply, wait_until
 from harness.admin import Admin
 
 RELOADED = "outboxd_config_last_reload_successful"
@@ -172,6 +172,22 @@ def test_an_invalid_file_changes_nothing(outboxd, db, receiver):
 
     running.reload()
     running.admin.wait_for_metric(RELOADED, 1)
+
+
+def test_a_reload_during_an_outage_applies_when_the_database_is_back(outboxd, db, receiver, keep):
+    proxy = keep(Proxy(db.cluster.port))
+    running = Running(outboxd, database={"url": db.url_for(port=proxy.port)},
+                      streams={"audit": {"url": receiver.url + "/old"}})
+    proxy.stop()
+    running.admin.wait_for_metric("outboxd_database_up", 0)
+    db.emit()
+    running.hang_up(log={"format": "json"}, streams={"audit": {"url": receiver.url + "/new"}},
+                    admin={})
+    running.relay.wait_for_log('"message":"admin.listen')  # so the file has been read
+    proxy.start()
+    running.relay.wait_for_log("reloaded")
+    receiver.wait_for_events(1)
+    assert [request.path for request in receiver.requests] == ["/new"]
 
 
 def test_of_reloads_in_quick_succession_the_last_wins(outboxd, db, receiver):
