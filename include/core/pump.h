@@ -88,7 +88,10 @@ int64_t pump_cursor(const struct pump *pump);
 /* An event was probably inserted: claim without looking first. */
 void pump_nudge(struct pump *pump);
 
-/* The database may be another one now, or an earlier state of the same: look from zero. */
+/*
+ * The database may be another one now, or an earlier state of the same: look from zero. An ordered
+ * stream also hands back what it has not sent.
+ */
 void pump_rescan(struct pump *pump);
 
 /* The relay's leases ran out. What has not been sent is no longer its to send. */

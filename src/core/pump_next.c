@@ -304,6 +304,10 @@ static bool count_idle_pass(struct pump *pump, int64_t now_ms)
 
 struct pump_step pump_next(struct pump *pump, struct pump_means means, int64_t now_ms)
 {
+    /* While its leases are in doubt, so is what was recorded in them: see pump_rescan. */
+    if (pump->setup.policy.ordered)
+        means.send &= means.claim;
+
     struct pump_step step = {.action = PUMP_WAIT};
     do {
         pump->wake_ms = NEVER;
@@ -317,9 +321,10 @@ struct pump_step pump_next(struct pump *pump, struct pump_means means, int64_t n
             step.settlement = pump->settlement;
         } else if (means.claim && next_claim(pump, now_ms, &step.claim)) {
             step.action = PUMP_CLAIM;
-        } else {
-            step.wake_ms = pump->wake_ms;
         }
     } while (step.action == PUMP_WAIT && count_idle_pass(pump, now_ms));
+
+    if (step.action == PUMP_WAIT)
+        step.wake_ms = pump->wake_ms;
     return step;
 }

@@ -79,9 +79,9 @@ static void wake(void *argument)
 static int64_t obey(struct relay *relay)
 {
     for (;;) {
-        struct pump_means means = {.claim = relay->known,
-                                   .send = world.now_ms < relay->valid_until_ms,
-                                   .settle = relay->known};
+        bool valid = world.now_ms < relay->valid_until_ms;
+        struct pump_means means = {
+            .claim = valid && relay->known, .send = valid, .settle = relay->connected_to != 0};
         struct pump_step step = pump_next(relay->pump, means, world.now_ms);
         audit_step(relay, &step);
         switch (step.action) {

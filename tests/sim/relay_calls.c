@@ -257,12 +257,13 @@ static void heartbeat_answered(struct relay *relay, void *data, bool ok)
         return;
 
     /* After a lapse, the answer that said so may have been one that was lost. */
-    if (!beat->was_known || world.now_ms >= relay->valid_until_ms) {
+    bool lapsed = !beat->was_known || world.now_ms >= relay->valid_until_ms;
+    if (lapsed) {
         TRACE("relay %ld is fenced", relay->id);
         pump_fence(relay->pump, world.now_ms);
     }
     relay->valid_until_ms = beat->asked_ms + scenario.lease_ms;
-    if (!relay->known) {
+    if (lapsed || !relay->known) {
         relay->known = true;
         pump_rescan(relay->pump);
         relay_poll(relay);
