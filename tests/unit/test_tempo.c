@@ -1,0 +1,76 @@
+#include "core/tempo.h"
+
+#include "runner.h"
+
+static struct tempo tempo;
+static int64_t now_ms = 1000000, head;
+
+static void notify(int count, int64_t gap_ms)
+{
+    for (int i = 0; i < count; i++)
+        tempo_notified(&tempo, now_ms += gap_ms);
+}
+
+/* Fast polls for a second, with that many events between two. Returns how long quiet then lasts. */
+static int64_t poll_a_second(int64_t events, bool listening)
+{
+    static int64_t quiet_until_ms;
+    for (int i = 0; i < 1000 / TEMPO_FAST_POLL_MS; i++) {
+        now_ms += TEMPO_FAST_POLL_MS;
+        int64_t asked_ms = tempo_ask(&tempo, now_ms);
+        if (asked_ms > 0)
+            quiet_until_ms = now_ms + asked_ms;
+        int64_t quiet_ms = quiet_until_ms > now_ms ? quiet_until_ms - now_ms : 0;
+        tempo_polled(&tempo, (struct tempo_poll){head += events, quiet_ms, listening}, now_ms);
+        ck_assert(quiet_ms == 0 || tempo_is_fast(&tempo, quiet_until_ms));
+    }
+    return quiet_until_ms - now_ms;
+}
+
+START_TEST(a_hundred_notifications_a_second_are_left_alone)
+{
+    notify(1000, 10);
+    ck_assert(!tempo_is_fast(&tempo, now_ms));
+    ck_assert_int_eq(tempo_ask(&tempo, now_ms), 0);
+}
+END_TEST
+
+START_TEST(a_flood_is_hushed_for_as_long_as_it_lasts)
+{
+    notify(TEMPO_BUSY_NOTIFICATIONS, 1);
+    ck_assert(tempo_is_fast(&tempo, now_ms));
+    ck_assert_int_gt(poll_a_second(10, true), 0);
+    ck_assert_int_lt(poll_a_second(1, true), 0);
+    ck_assert(!tempo_is_fast(&tempo, now_ms));
+}
+END_TEST
+
+START_TEST(quiet_that_another_relay_asked_for_makes_this_one_poll)
+{
+    tempo_polled(&tempo, (struct tempo_poll){.quiet_ms = 200, .listening = true}, now_ms);
+    ck_assert(tempo_is_fast(&tempo, now_ms + 200));
+    ck_assert(!tempo_is_fast(&tempo, now_ms + 1000));
+    ck_assert_int_eq(tempo_ask(&tempo, now_ms), 0);
+}
+END_TEST
+
+START_TEST(without_notifications_a_flow_of_events_is_reason_to_poll_fast)
+{
+    poll_a_second(10, true);
+    ck_assert(!tempo_is_fast(&tempo, now_ms));
+    ck_assert_int_lt(poll_a_second(10, false), 0);
+    ck_assert(tempo_is_fast(&tempo, now_ms));
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = suite_create("tempo");
+    TCase *tests = tcase_create("tempo");
+    tcase_add_test(tests, a_hundred_notifications_a_second_are_left_alone);
+    tcase_add_test(tests, a_flood_is_hushed_for_as_long_as_it_lasts);
+    tcase_add_test(tests, quiet_that_another_relay_asked_for_makes_this_one_poll);
+    tcase_add_test(tests, without_notifications_a_flow_of_events_is_reason_to_poll_fast);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
