@@ -154,6 +154,7 @@ struct query *lease_settle(const struct lease_holder *holder, const struct settl
         query_integer(first, report->added);
         query_flag(first, report->open);
         query_integer(first, report->hold_ms);
+        query_integer(first, report->asked_ms);
         query_text(first, storable(&scratch, report->error.text));
     }
     for (size_t i = 0; i < settlement->count; i++) {

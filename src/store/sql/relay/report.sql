@@ -1,1 +1,1 @@
-SELECT @schema@.report($1, $2, $3, $4, $5, $6, $7, $8, $9)
+SELECT @schema@.report($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)

@@ -50,7 +50,8 @@ BEGIN
 
         IF known.removed THEN
             UPDATE stream_state
-            SET paused = false, failures = 0, hold_until = NULL, opened_at = NULL, last_error = NULL
+            SET paused = false, failures = 0, hold_until = NULL, asked_until = NULL,
+                opened_at = NULL, last_error = NULL
             WHERE stream = stream_id;
         END IF;
         IF (known.definition -> 'ordered')::boolean AND NOT (wanted -> 'ordered')::boolean THEN
@@ -66,7 +67,8 @@ END $$;
 CREATE OR REPLACE FUNCTION @schema@.refresh(p_stream int) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM lock_stream(p_stream);
-    UPDATE stream_state SET hold_until = NULL WHERE stream = p_stream AND hold_until > now();
+    UPDATE stream_state SET hold_until = NULL, asked_until = NULL
+    WHERE stream = p_stream AND hold_until > now();
     UPDATE waiting SET due_at = now()
     WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM (SELECT ctid, tried_at FROM waiting

@@ -15,17 +15,17 @@ BEGIN
 END $$;
 
 -- Takes the oldest fresh deliveries between two positions. `scanned_to` is the position up to
--- which it left nothing that it could see.
+-- which it left nothing that it could see. A probe takes one, but may park many on its way there.
 CREATE OR REPLACE FUNCTION @schema@.take_fresh(
     p_stream int, p_from bigint, p_to bigint, p_count int, p_bytes bigint, p_ordered boolean,
-    OUT taken int8multirange, OUT total int, OUT scanned_to bigint
+    p_probe boolean, OUT taken int8multirange, OUT total int, OUT scanned_to bigint
 ) LANGUAGE plpgsql AS $$
 DECLARE
     places tid[];
     seqs bigint[];
     sizes int[];
     weight bigint;
-    parked bigint[];
+    parked int8multirange;
 BEGIN
     SELECT array_agg(ctid), array_agg(seq), array_agg(bytes), sum(bytes), count(*)
     INTO places, seqs, sizes, weight, total
@@ -46,7 +46,7 @@ BEGIN
 
     IF p_ordered THEN
         -- One look-up for each aggregate that is both here and, going by the index, waiting.
-        parked := ARRAY(
+        parked := set_of(ARRAY(
             SELECT member
             FROM (SELECT key, array_agg(seq) AS seqs FROM queue
                   WHERE ctid = ANY (places) AND key IS NOT NULL
@@ -56,11 +56,18 @@ BEGIN
                                      AND key IS NOT NULL ORDER BY key DESC LIMIT 1)
                   GROUP BY key) q,
                 line_of(p_stream, q.key, 1) head, unnest(q.seqs) member
-            WHERE head.seq < member);
+            WHERE head.seq < member));
+        IF p_probe AND taken <> parked THEN
+            scanned_to := lower(taken - parked);
+            total := array_position(seqs, scanned_to);
+            places := places[:total];
+            taken := set_of(seqs[:total]);
+            parked := parked * taken;
+        END IF;
         IF parked <> '{}' THEN
-            PERFORM enlist(p_stream, set_of(parked), NULL);
-            taken := taken - set_of(parked);
-            total := total - cardinality(parked);
+            PERFORM enlist(p_stream, parked, NULL);
+            taken := taken - parked;
+            total := (SELECT count(*) FROM members(taken));
         END IF;
     END IF;
     DELETE FROM queue WHERE ctid = ANY (places);
@@ -172,6 +179,7 @@ DECLARE
     own bigint;
     rate_from timestamptz;
     allowance int;
+    reach int := p_count;
     taken int8multirange;
     due bigint[];
     due_times timestamptz[];
@@ -250,7 +258,9 @@ BEGIN
 
     IF p_due_at IS NULL OR open THEN
         SELECT * INTO taken, total, scanned_to
-        FROM take_fresh(p_stream, scanned_from, head, p_count, p_bytes, p_ordered);
+        FROM take_fresh(p_stream, scanned_from, head,
+                        CASE WHEN open AND p_ordered THEN reach ELSE p_count END,
+                        p_bytes, p_ordered, open);
         more := scanned_to < head;
         IF own - first_unseen > 1000 THEN
             scanned_to := NULL; -- too many to list, so this scan proves nothing

@@ -137,11 +137,12 @@ END $$;
 -- several relays saw at once count as one. The lease is the proof that the relay may speak.
 CREATE OR REPLACE FUNCTION @schema@.report(
     p_relay bigint, p_lease bigint, p_stream int, p_recovered boolean, p_failures int, p_added int,
-    p_open boolean, p_hold_ms bigint, p_error text
+    p_open boolean, p_hold_ms bigint, p_asked_ms bigint, p_error text
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     state @schema@.stream_state;
     hold timestamptz := clock_timestamp() + nullif(p_hold_ms, 0) * interval '1 millisecond';
+    asked timestamptz := clock_timestamp() + nullif(p_asked_ms, 0) * interval '1 millisecond';
 BEGIN
     SELECT * INTO state FROM stream_state WHERE stream = p_stream FOR UPDATE;
     PERFORM set_config('synchronous_commit', 'off', true)
@@ -155,9 +156,7 @@ BEGIN
             PERFORM announce('state');
         END IF;
         -- A Retry-After that another relay was given is not this one's to lift.
-        IF state.failures > 0 THEN
-            state.hold_until := NULL;
-        END IF;
+        state.hold_until := state.asked_until;
         state.failures := 0;
         state.opened_at := NULL;
         state.last_error := NULL;
@@ -169,7 +168,7 @@ BEGIN
 
     UPDATE stream_state
     SET failures = state.failures, opened_at = state.opened_at,
-        hold_until = greatest(state.hold_until, hold),
+        hold_until = greatest(state.hold_until, hold), asked_until = greatest(asked_until, asked),
         last_error = coalesce(p_error, state.last_error)
     WHERE stream = p_stream;
 END $$;

@@ -79,6 +79,7 @@ CREATE TABLE @schema@.stream_state (
     paused          boolean NOT NULL DEFAULT false,
     failures        int NOT NULL DEFAULT 0,
     hold_until      timestamptz, -- nothing is sent before: a backoff, Retry-After or the cooldown
+    asked_until     timestamptz, -- the part of that which the destination asked for
     opened_at       timestamptz, -- the breaker is open
     probe_relay     bigint,      -- a probe is out for as long as this lease exists
     probe_lease     bigint,
