@@ -12,8 +12,9 @@
 struct relay {
     uv_loop_t *loop;
     const struct relay_options *options;
-    struct config *initial; /* what needs a restart is read from here */
-    struct config *config;  /* the newest valid file */
+    struct config *initial;  /* what needs a restart is read from here */
+    struct config *config;   /* in force */
+    struct config *proposed; /* a newer valid file, until the database has taken or refused it */
 
     struct store *store;
     struct store *slow_store; /* for what may take seconds, and must not stand in delivery's way */
@@ -44,6 +45,9 @@ static inline bool relay_is_job(const struct relay *relay)
 /* False if the query failed, which is then dealt with: "cannot `doing`" is logged. */
 bool relay_check(struct relay *relay, const char *stream, const char *doing,
                  const struct answer *answer);
+
+/* Logs the error, and has the relay stop and exit with a failure. */
+void relay_fail(struct relay *relay, const struct error *error);
 
 /* A heartbeat has succeeded. */
 void relay_ready(struct relay *relay);

@@ -6,10 +6,10 @@
 struct roster *roster_open(struct relay *relay);
 void roster_close(struct roster *roster);
 
-/* Puts the relay's present configuration into force, as soon as the database can be reached. */
+/* Puts the relay's newest configuration into force, as soon as the database can be reached. */
 void roster_register(struct roster *roster);
 
-/* Whether any configuration is in force, and whether the present one is. */
+/* Whether any configuration is in force, and whether the newest is. */
 bool roster_is_registered(const struct roster *roster);
 bool roster_is_current(const struct roster *roster);
 

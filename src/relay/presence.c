@@ -96,6 +96,8 @@ static void on_beaten(void *context, const struct answer *answer)
         bool known = columns_integer(&columns);
         renewed(presence, known, columns_integer(&columns));
         next_ms = presence->again ? 0 : presence->beat_ms + presence->period_ms;
+    } else {
+        presence->relay->metrics.ready = false;
     }
     alarm_hasten(presence->beat_alarm, presence->leaving ? 0 : next_ms);
 }

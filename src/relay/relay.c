@@ -74,11 +74,9 @@ void relay_ready(struct relay *relay)
         log_info(NULL, "outboxd %s is running", OUTBOXD_VERSION);
         release_manager(relay);
     }
-    if (roster_is_current(relay->roster))
-        reload_settled(relay->reload, true);
 }
 
-static void fail(struct relay *relay, const struct error *error)
+void relay_fail(struct relay *relay, const struct error *error)
 {
     if (!ending_has_begun(relay->ending))
         log_error(NULL, "%s", error->text);
@@ -95,7 +93,7 @@ bool relay_check(struct relay *relay, const char *stream, const char *doing,
     error_prefix(&error, "cannot %s", doing);
     bool is_denied = strcmp(answer->state, "42501") == 0;
     if (is_denied && (relay_is_job(relay) || !relay->has_started))
-        fail(relay, &error);
+        relay_fail(relay, &error);
     else
         log_repeated(LOG_LEVEL_ERROR, stream, "%s", error.text);
     return false;
@@ -132,12 +130,12 @@ static void on_database_down(void *context, enum link_fault fault, const struct 
 
     relay->metrics.database_up = relay->metrics.ready = false;
     if (!relay->has_started && (fault == LINK_UNFIT || relay_is_job(relay))) {
-        fail(relay, error);
+        relay_fail(relay, error);
     } else if (!ending_has_begun(relay->ending)) {
         relay->told_outage = true;
         log_repeated(LOG_LEVEL_ERROR, NULL, "%s; trying again", error->text);
         release_manager(relay);
-        reload_settled(relay->reload, false);
+        reload_release_manager(relay->reload);
     }
 }
 
@@ -255,6 +253,7 @@ struct relay_result relay_run(struct config *config, const struct relay_options 
     result.has_straggler = !close_loop(relay.loop);
     if (!result.has_straggler)
         sender_teardown();
+    config_release(relay.proposed);
     config_release(relay.config);
     log_finish();
     return result;

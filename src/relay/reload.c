@@ -12,7 +12,6 @@ struct reload {
     struct relay *relay; /* NULL once closed */
     struct trap *trap;
     bool reading, again;
-    bool applying;      /* a valid file has yet to take effect */
     bool manager_waits; /* systemd has been told that a reload began */
 
     /* The thread's, while it reads */
@@ -51,7 +50,7 @@ static void name_what_needs_restart(const struct config *old, const struct confi
     }
 }
 
-static void answer_manager(struct reload *reload)
+void reload_release_manager(struct reload *reload)
 {
     if (reload->manager_waits && !reload->reading && !ending_has_begun(reload->relay->ending)) {
         reload->manager_waits = false;
@@ -59,20 +58,34 @@ static void answer_manager(struct reload *reload)
     }
 }
 
-static void take_effect(struct reload *reload)
+void reload_accept(struct reload *reload)
 {
     struct relay *relay = reload->relay;
-    relay->metrics.reload_failed = !reload->config;
-    if (!reload->config) {
-        log_error(NULL, "the reload is refused, and the old settings stay: %s", reload->error.text);
-        return;
-    }
     config_release(relay->config);
-    relay->config = reload->config;
+    relay->config = relay->proposed;
+    relay->proposed = NULL;
     reload_greet(relay->config);
     name_what_needs_restart(relay->initial, relay->config);
-    reload->applying = true;
+    log_info(NULL, "reloaded %s", reload->path);
+    reload_release_manager(reload);
+}
+
+void reload_refuse(struct reload *reload, const struct error *why)
+{
+    reload->relay->metrics.reload_failed = true;
+    log_error(NULL, "the reload is refused, and the old settings stay: %s", why->text);
+    reload_release_manager(reload);
+}
+
+static void propose(struct reload *reload)
+{
+    struct relay *relay = reload->relay;
+    config_release(relay->proposed);
+    relay->proposed = reload->config;
+    relay->metrics.reload_failed = false;
     roster_register(relay->roster);
+    if (!store_is_up(relay->store))
+        reload_release_manager(reload);
 }
 
 static void free_reload(struct reload *reload)
@@ -95,16 +108,16 @@ static void on_read(uv_work_t *work, int cancelled)
     struct reload *reload = work->data;
     reload->reading = false;
     if (!reload->relay) {
-        if (reload->config)
-            config_release(reload->config);
+        config_release(reload->config);
         free_reload(reload);
         return;
     }
-    take_effect(reload);
+    if (reload->config)
+        propose(reload);
+    else
+        reload_refuse(reload, &reload->error);
     if (reload->again)
         on_hangup(reload);
-    if (!reload->applying || !store_is_up(reload->relay->store))
-        answer_manager(reload);
 }
 
 static void on_hangup(void *context)
@@ -137,13 +150,4 @@ void reload_close(struct reload *reload)
     reload->relay = NULL;
     if (!reload->reading)
         free_reload(reload);
-}
-
-void reload_settled(struct reload *reload, bool in_force)
-{
-    if (in_force && reload->applying) {
-        reload->applying = false;
-        log_info(NULL, "reloaded %s", reload->path);
-    }
-    answer_manager(reload);
 }

@@ -7,6 +7,7 @@
 #include "relay/courier.h"
 #include "relay/ending.h"
 #include "relay/presence.h"
+#include "relay/reload.h"
 #include "relay/watch.h"
 #include "store/binary.h"
 #include "store/registration.h"
@@ -106,18 +107,39 @@ static void apply(struct relay *relay, const PGresult *rows)
     chores_restart(relay->chores);
 }
 
+/* Such as a filter that the database's encoding cannot spell. Asking again would not help. */
+static void refuse(struct roster *roster, struct error why)
+{
+    struct relay *relay = roster->relay;
+    error_prefix(&why, "cannot register the streams");
+    if (!relay->proposed) {
+        relay_fail(relay, &why);
+        return;
+    }
+    config_release(relay->proposed);
+    relay->proposed = NULL;
+    reload_refuse(relay->reload, &why);
+    if (!roster->registered)
+        roster_register(roster);
+}
+
 static void on_registered(void *context, const struct answer *answer)
 {
     struct roster *roster = context;
+    struct relay *relay = roster->relay;
     roster->asking = false;
-    if (!relay_check(roster->relay, NULL, "register the streams", answer)) {
+    if (roster->wanted) {
+        alarm_set(roster->alarm, 0); /* this answer is about an older file */
+    } else if (!answer->rows && strncmp(answer->state, "22", 2) == 0) {
+        refuse(roster, answer->error);
+    } else if (!relay_check(relay, NULL, "register the streams", answer)) {
         roster->wanted = true;
         alarm_set(roster->alarm, clock_ms() + RETRY_MS);
-    } else if (roster->wanted) {
-        alarm_set(roster->alarm, 0); /* this answer is about an older file */
-    } else if (!ending_has_begun(roster->relay->ending)) {
+    } else if (!ending_has_begun(relay->ending)) {
         roster->registered = true;
-        apply(roster->relay, answer->rows);
+        if (relay->proposed)
+            reload_accept(relay->reload);
+        apply(relay, answer->rows);
     }
 }
 
@@ -131,7 +153,7 @@ static void ask(void *context)
     roster->wanted = false;
 
     struct buf json = {0};
-    registration_add_json(&json, relay->config);
+    registration_add_json(&json, relay->proposed ? relay->proposed : relay->config);
     struct query *query = query_new(sql_relay_register, on_registered, roster);
     query_text(query, buf_text(&json));
     query_flag(query, relay->initial->database.notify);

@@ -151,7 +151,8 @@ bool postgres_explain(const PGconn *conn, const PGresult *result, const char *sc
         return explain_denial(conn, message, schema, error);
     } else {
         /* Rows are quoted in the detail, which is left out, and at the end of data exceptions. */
-        size_t size = strcspn(message, starts_with(code, "22") ? ":\"\n" : "\n");
+        bool quotes_data = starts_with(code, "22") && strcmp(code, "22P05") != 0;
+        size_t size = strcspn(message, quotes_data ? ":\"\n" : "\n");
         error_set(error, "%.*s (SQLSTATE %s)", (int)size, message, code);
     }
     return error_prefix(error, "database at %s:%s", PQhost(conn), PQport(conn));

@@ -1,5 +1,7 @@
 """Databases that differ from the usual: in encoding, time zone, defaults or the schema's name."""
 
+import signal
+
 import pytest
 
 from harness import Receiver, Reply, wait_until
@@ -113,3 +115,15 @@ def test_a_schema_of_another_name_works_beside_the_usual(outboxd, db, receiver, 
     assert receiver.ids() == ["own", "own"]
     assert "audit" in outboxd.run("status").stdout
     assert db.scalar("SELECT pending FROM outbox.stream_health") == 1
+
+
+def test_a_filter_that_the_database_cannot_spell_is_refused(encoded, outboxd, receiver):
+    db = encoded("LATIN1")
+    relay = outboxd.start()
+    relay.wait_for_log("is running")
+    outboxd.configure(streams={"audit": {"url": receiver.url, "filter": {"deny": ["注文"]}}})
+    relay.signal(signal.SIGHUP)
+    relay.wait_for_log("reload is refused.*LATIN1")
+    db.emit()
+    receiver.wait_for_events(1)
+    assert "LATIN1" in outboxd.run("run", status=1).stderr

@@ -2,6 +2,8 @@
 
 from datetime import datetime, timedelta, timezone
 
+import pytest
+
 from harness import wait_until
 from harness.rig import NO_BREAKER, NO_RETRY, refusing
 
@@ -75,3 +77,11 @@ def test_a_dead_letter(rig, db, receiver):
     assert "503" in last_error and before < dead_at < now()
     assert rig.states() == {"e": ("dead", 1)}
     assert (rig.health().pending, rig.health().dead) == (0, 1)
+
+
+@pytest.mark.parametrize("view", ["stream_health", "deliveries", "dead_letters"])
+def test_a_small_outbox_does_not_make_the_server_compile_a_view(rig, db, view):
+    rig.migrate()
+    db.emit(10)
+    (plan,) = db.scalar(f"EXPLAIN (FORMAT JSON) SELECT * FROM outbox.{view}")
+    assert plan["Plan"]["Total Cost"] < int(db.scalar("SHOW jit_above_cost"))

@@ -6,10 +6,12 @@ BEGIN
     RETURN (SELECT coalesce(range_agg(int8range(seq, seq + 1)), '{}') FROM unnest(seqs) seq);
 END $$;
 
+-- Inlined, it would be taken for a million rows, and each view that uses it compiled by JIT.
 CREATE OR REPLACE FUNCTION @schema@.members(seqs int8multirange) RETURNS SETOF bigint
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT generate_series(lower(run), upper(run) - 1) FROM unnest(seqs) run
-$$;
+LANGUAGE plpgsql IMMUTABLE ROWS 5 SET jit = off AS $$
+BEGIN
+    RETURN QUERY SELECT generate_series(lower(run), upper(run) - 1) FROM unnest(seqs) run;
+END $$;
 
 CREATE OR REPLACE FUNCTION @schema@.block_range(block bigint) RETURNS int8range
 LANGUAGE sql IMMUTABLE AS 'SELECT int8range(block << 12, (block + 1) << 12)';

@@ -24,25 +24,8 @@ WHERE seq >> 12 NOT IN (SELECT block FROM @schema@.erased)
 
 CREATE OR REPLACE VIEW @schema@.stream_health AS
 SELECT s.name AS stream, s.enabled, t.paused,
-       (SELECT count(*) FROM @schema@.pending p
-        WHERE p.stream = s.id
-          AND (p.seq >> 12 NOT IN (SELECT block FROM @schema@.erased)
-               OR (SELECT true FROM @schema@.events e WHERE e.seq = p.seq))) AS pending,
-       (SELECT count(*) FROM @schema@.dead d
-        WHERE d.stream = s.id
-          AND (d.seq >> 12 NOT IN (SELECT block FROM @schema@.erased)
-               OR (SELECT true FROM @schema@.events e WHERE e.seq = d.seq))) AS dead,
-       least(
-           (SELECT e.since FROM @schema@.queue q,
-                LATERAL (SELECT since FROM @schema@.event_rows WHERE seq = q.seq OFFSET 0) e
-            WHERE q.stream = s.id ORDER BY q.seq LIMIT 1),
-           (SELECT w.since FROM @schema@.waiting w
-            WHERE w.stream = s.id AND w.since > '-infinity' AND w.since <= now()
-              AND (SELECT true FROM @schema@.events e WHERE e.seq = w.seq)
-            ORDER BY w.since LIMIT 1),
-           (SELECT min((SELECT since FROM @schema@.event_rows e WHERE e.seq = member))
-            FROM @schema@.leases l, @schema@.members(l.seqs) member WHERE l.stream = s.id)
-       ) AS oldest_pending_at,
+       @schema@.count_pending(s.id) AS pending, @schema@.count_dead(s.id) AS dead,
+       @schema@.oldest_pending(s.id) AS oldest_pending_at,
        t.failures AS consecutive_failures,
        greatest(t.last_success_at, (SELECT max(r.delivered_at) FROM @schema@.receipts r
                                     WHERE r.stream = s.id)) AS last_success_at,

@@ -1,0 +1,47 @@
+-- The figures of stream_health. In the view itself they would be planned by the reader's settings,
+-- and guesses about these tables make the JIT compiler spend seconds on an empty outbox. They run
+-- as the owner, as a view does, for whoever may read the view.
+
+CREATE OR REPLACE FUNCTION @schema@.require_viewer() RETURNS void LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF NOT has_any_column_privilege(coalesce(nullif(current_setting('role'), 'none'), session_user),
+                                    '@schema@.stream_health', 'SELECT') THEN
+        RAISE insufficient_privilege USING MESSAGE = 'permission denied for view stream_health';
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION @schema@.count_pending(p_stream int) RETURNS bigint
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = @schema@, pg_temp SET jit = off AS $$
+BEGIN
+    PERFORM require_viewer();
+    RETURN count(*) FROM pending p
+    WHERE p.stream = p_stream
+      AND (p.seq >> 12 NOT IN (SELECT block FROM erased)
+           OR (SELECT true FROM events e WHERE e.seq = p.seq));
+END $$;
+
+CREATE OR REPLACE FUNCTION @schema@.count_dead(p_stream int) RETURNS bigint
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = @schema@, pg_temp SET jit = off AS $$
+BEGIN
+    PERFORM require_viewer();
+    RETURN count(*) FROM dead d
+    WHERE d.stream = p_stream
+      AND (d.seq >> 12 NOT IN (SELECT block FROM erased)
+           OR (SELECT true FROM events e WHERE e.seq = d.seq));
+END $$;
+
+CREATE OR REPLACE FUNCTION @schema@.oldest_pending(p_stream int) RETURNS timestamptz
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = @schema@, pg_temp AS $$
+BEGIN
+    PERFORM require_viewer();
+    RETURN least(
+        (SELECT e.since FROM queue q,
+             LATERAL (SELECT since FROM event_rows WHERE seq = q.seq OFFSET 0) e
+         WHERE q.stream = p_stream ORDER BY q.seq LIMIT 1),
+        (SELECT w.since FROM waiting w
+         WHERE w.stream = p_stream AND w.since > '-infinity' AND w.since <= now()
+           AND (SELECT true FROM events e WHERE e.seq = w.seq)
+         ORDER BY w.since LIMIT 1),
+        (SELECT min((SELECT since FROM event_rows e WHERE e.seq = member))
+         FROM leases l, members(l.seqs) member WHERE l.stream = p_stream));
+END $$;
