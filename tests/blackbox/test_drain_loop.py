@@ -16,7 +16,7 @@ def counts(result):
 
 def assert_handed_back(rig, ids):
     """Another relay gets the events long before any lease runs out, with no attempt spent."""
-    assert {rig.states()[id] for id in ids} == {("pending", 0)}
+    assert rig.states_of(ids) == {("pending", 0)}
     rig.receiver.handler = None
     assert rig.outboxd.drain()["delivered"] == len(ids)
 
@@ -139,7 +139,7 @@ def test_a_signal_finishes_what_is_in_flight_and_hands_back_the_rest(rig, db, re
     stays(lambda: relay.running, "the relay waits for its replies", 0.2)
     gate.open()
     assert counts(relay.wait()) == ("signal", 20, 0, 0)
-    assert {rig.states()[id] for id in ids[:20]} == {("delivered", 0)}
+    assert rig.states_of(ids[:20]) == {("delivered", 0)}
     assert_handed_back(rig, ids[20:])
     assert sorted(receiver.ids()) == sorted(ids)
 

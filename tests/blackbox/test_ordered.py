@@ -106,7 +106,7 @@ def test_once_the_failing_event_is_dead_the_rest_go_on(rig, db, receiver, status
 
 
 def test_a_refused_event_holds_its_aggregate_until_it_is_dead(rig, db, receiver):
-    rig.migrate(ordered=True, circuit_breaker=NO_BREAKER)
+    rig.migrate(ordered=True, circuit_breaker=NO_BREAKER, retry={**QUICK_RETRY, "max_attempts": 0})
     receiver.handler = refusing(["1-1"])
     ids = emit_interleaved(db, 1, 8)
     rig.outboxd.start()

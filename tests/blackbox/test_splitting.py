@@ -18,7 +18,7 @@ def test_a_refused_event_is_isolated_at_no_cost(rig, db, receiver, status, reaso
     assert rig.dead() == {poison: reason}
     assert (result["delivered"], result["dead"]) == (63, 1)
     assert sorted(receiver.ids()) == sorted(ids)
-    assert {rig.states()[id] for id in ids} == {("delivered", 0)}
+    assert rig.states_of(ids) == {("delivered", 0)}
     assert [poison] in [request.ids for request in receiver.requests]
     assert len(receiver.requests) <= 14
     assert (rig.health().consecutive_failures, rig.health().circuit_opened_at) == (0, None)
@@ -48,7 +48,7 @@ def test_many_refused_events(rig, db, receiver, format, poisoned):
 
 
 def test_an_event_refused_alone_dies_only_once_another_is_accepted(rig, db, receiver):
-    rig.migrate(circuit_breaker=NO_BREAKER)
+    rig.migrate(circuit_breaker=NO_BREAKER, retry={**QUICK_RETRY, "max_attempts": 0})
     relay = rig.start_idle()  # what was accepted before the refusal proves nothing
     receiver.handler = refusing(["poison"])
     db.emit(id="poison")

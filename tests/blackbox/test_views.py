@@ -85,3 +85,14 @@ def test_a_small_outbox_does_not_make_the_server_compile_a_view(rig, db, view):
     db.emit(10)
     (plan,) = db.scalar(f"EXPLAIN (FORMAT JSON) SELECT * FROM outbox.{view}")
     assert plan["Plan"]["Total Cost"] < int(db.scalar("SHOW jit_above_cost"))
+
+
+def test_a_small_outbox_is_never_worth_compiling(rig, db):
+    """Guesses that are far too high make PostgreSQL spend seconds in its JIT compiler."""
+    rig.migrate()
+    db.emit(50)
+    for prepare in ("SELECT", "ANALYZE outbox.events", "ANALYZE"):
+        db.execute(prepare)
+        for view in ("stream_health", "deliveries", "dead_letters"):
+            (plan,) = db.scalar(f"EXPLAIN (FORMAT json) SELECT * FROM outbox.{view}")
+            assert plan["Plan"]["Total Cost"] < int(db.scalar("SHOW jit_above_cost")), view

@@ -128,6 +128,9 @@ class Rig:
         """The state and the failed attempts of each delivery, by event id."""
         return {id: (row.state, row.attempts) for id, row in self.deliveries(stream).items()}
 
+    def states_of(self, ids: Iterable[str]) -> set[tuple[str, int]]:
+        return set(map(self.states().__getitem__, ids))
+
     def dead(self, stream: str = "audit") -> dict[str, str]:
         """The reason of each dead letter, by event id."""
         return dict(self.db.query(
