@@ -52,6 +52,18 @@ static inline const char *json_skip_string(const char *at, const char *end, bool
     return NULL;
 }
 
+/* From the first byte of a string, number or literal to just past its last; NULL if it has none. */
+static inline const char *json_skip_scalar(const char *at, const char *end)
+{
+    bool escaped;
+    if (*at == '"')
+        return json_skip_string(at, end, &escaped);
+    const char *start = at;
+    while (at < end && (unsigned char)*at > ' ' && *at != ',' && *at != '}' && *at != ']')
+        at++;
+    return at > start ? at : NULL;
+}
+
 /* From the first byte of any value to just past its last; NULL if it does not end. */
 const char *json_skip_value(const char *at, const char *end);
 

@@ -27,6 +27,8 @@ enum path_flag {
     PATH_KEEP_BELOW = 1 << 5,
     PATH_RULE_INTO = 1 << 6, /* a path names the value by its key, and goes on */
     PATH_KEEP_INTO = 1 << 7,
+    PATH_ANY_NEXT = 1 << 8, /* a `*` could match its members, whatever their keys */
+    PATH_ACTIONS = PATH_HASH | PATH_MASK | PATH_DROP,
 };
 
 struct path_lane {
@@ -34,6 +36,7 @@ struct path_lane {
     uint64_t any, deep;              /* the steps that are `*` and `**` */
     uint64_t rule_steps, keep_steps; /* all steps, by their path's purpose */
     uint64_t hash, mask, drop, keep; /* the bit after a path's last step */
+    uint64_t ends;                   /* those four together */
 };
 
 /* A key that some path spells out, and the steps that do. */
@@ -50,8 +53,8 @@ struct paths {
     unsigned free_bits; /* in the last lane */
     struct path_key *keys;
     size_t key_count;
-    uint64_t sizes_by_initial[32]; /* rules out nearly every other key without a comparison */
-    bool has_index;                /* some key is a number, so array elements have names too */
+    uint64_t sizes_by_ends[64]; /* rules out nearly every other key without a comparison */
+    bool has_index;             /* some key is a number, so array elements have names too */
 };
 
 /* `purpose` is one of the first four flags. */
@@ -63,12 +66,22 @@ void paths_start(const struct paths *paths, uint64_t *position);
 
 const struct path_key *paths_search(const struct paths *paths, struct bytes key);
 
+/* A hash of a key's first and last byte, the same in either ASCII case. */
+static inline unsigned paths_ends(struct bytes key)
+{
+    return (unsigned)(5 * (key.data[0] & 31) + (key.data[key.size - 1] & 31)) & 63;
+}
+
+/* False for nearly every key that no path spells, and for no other. */
+static inline bool paths_may_name(const struct paths *paths, struct bytes key)
+{
+    return key.size > 0 && (paths->sizes_by_ends[paths_ends(key)] >> (key.size & 63) & 1);
+}
+
 /* NULL if no path spells this key, in any ASCII case. */
 static inline const struct path_key *paths_find(const struct paths *paths, struct bytes key)
 {
-    if (key.size == 0 || !(paths->sizes_by_initial[key.data[0] & 31] >> (key.size & 63) & 1))
-        return NULL;
-    return paths_search(paths, key);
+    return paths_may_name(paths, key) ? paths_search(paths, key) : NULL;
 }
 
 /* Goes down to the member that paths_find gave `key` for. Returns its flags. */

@@ -61,6 +61,12 @@ void digest_key_free(struct digest_key *key)
     free(key);
 }
 
+/* Not a table, so that the compiler can do sixteen at once. */
+static char hex_digit(unsigned char nibble)
+{
+    return (char)(nibble + (nibble < 10 ? '0' : 'a' - 10));
+}
+
 struct bytes digest_hex(const struct digest_key *key, struct bytes text, char hex[DIGEST_HEX_SIZE])
 {
     unsigned char digest[SHA256_DIGEST_LENGTH];
@@ -69,8 +75,8 @@ struct bytes digest_hex(const struct digest_key *key, struct bytes text, char he
         finish(key->outer, digest, sizeof digest, digest);
 
     for (size_t i = 0; i < sizeof digest; i++) {
-        hex[2 * i] = "0123456789abcdef"[digest[i] >> 4];
-        hex[2 * i + 1] = "0123456789abcdef"[digest[i] & 15];
+        hex[2 * i] = hex_digit(digest[i] >> 4);
+        hex[2 * i + 1] = hex_digit(digest[i] & 15);
     }
     return (struct bytes){hex, DIGEST_HEX_SIZE};
 }

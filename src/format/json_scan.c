@@ -27,18 +27,9 @@ static const char *skip_container(const char *at, const char *end)
 
 const char *json_skip_value(const char *at, const char *end)
 {
-    bool escaped;
     if (at == end)
         return NULL;
-    if (*at == '"')
-        return json_skip_string(at, end, &escaped);
-    if (*at == '{' || *at == '[')
-        return skip_container(at, end);
-
-    const char *start = at;
-    while (at < end && (unsigned char)*at > ' ' && *at != ',' && *at != '}' && *at != ']')
-        at++;
-    return at > start ? at : NULL;
+    return *at == '{' || *at == '[' ? skip_container(at, end) : json_skip_scalar(at, end);
 }
 
 static bool is_unicode_escape(const char *at, const char *end)

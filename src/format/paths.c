@@ -96,7 +96,7 @@ static struct path_key *intern(struct paths *paths, struct bytes spelling)
         return &paths->keys[known - paths->keys];
     }
     char *name = buf_text(&text);
-    paths->sizes_by_initial[name[0] & 31] |= UINT64_C(1) << (text.size & 63);
+    paths->sizes_by_ends[paths_ends(buf_bytes(&text))] |= UINT64_C(1) << (text.size & 63);
     paths->has_index |= strspn(name, "0123456789") == text.size;
     paths->keys = mem_resize(paths->keys, paths->key_count + 1, sizeof *paths->keys);
     paths->keys[paths->key_count] = (struct path_key){.text = name, .size = text.size};
@@ -119,6 +119,7 @@ static void lay_out(struct paths *paths, const struct step *steps, unsigned coun
         lane->deep |= steps[i].kind == STEP_DEEP ? bit : 0;
         *(purpose == PATH_KEEP ? &lane->keep_steps : &lane->rule_steps) |= bit;
     }
+    lane->ends |= bit;
     lane->hash |= purpose == PATH_HASH ? bit : 0;
     lane->mask |= purpose == PATH_MASK ? bit : 0;
     lane->drop |= purpose == PATH_DROP ? bit : 0;
@@ -178,12 +179,15 @@ unsigned paths_enter(const struct paths *paths, const uint64_t *from, const stru
         uint64_t next =
             skip_deep(lane, named | (from[i] & lane->any) << 1 | (from[i] & lane->deep));
         to[i] = next;
-        flags |= flag_if(next & lane->hash, PATH_HASH) | flag_if(next & lane->mask, PATH_MASK) |
-                 flag_if(next & lane->drop, PATH_DROP) | flag_if(next & lane->keep, PATH_KEEP) |
-                 flag_if(next & lane->rule_steps, PATH_RULE_BELOW) |
+        flags |= flag_if(next & lane->rule_steps, PATH_RULE_BELOW) |
                  flag_if(next & lane->keep_steps, PATH_KEEP_BELOW) |
-                 flag_if(named & lane->rule_steps, PATH_RULE_INTO) |
-                 flag_if(named & lane->keep_steps, PATH_KEEP_INTO);
+                 flag_if(next & lane->any, PATH_ANY_NEXT);
+        if (next & lane->ends)
+            flags |= flag_if(next & lane->hash, PATH_HASH) | flag_if(next & lane->mask, PATH_MASK) |
+                     flag_if(next & lane->drop, PATH_DROP) | flag_if(next & lane->keep, PATH_KEEP);
+        if (named)
+            flags |= flag_if(named & lane->rule_steps, PATH_RULE_INTO) |
+                     flag_if(named & lane->keep_steps, PATH_KEEP_INTO);
     }
     return flags;
 }

@@ -9,10 +9,6 @@
 #include "format/redactor.h"
 #include "format/rewriter.h"
 
-enum {
-    ACTIONS = PATH_HASH | PATH_MASK | PATH_DROP
-};
-
 #define FIELD(member) offsetof(struct envelope, member)
 
 /* The texts that can be redacted. */
@@ -72,14 +68,14 @@ static bool can_match(const struct paths *paths)
     unsigned flags = flags_at(paths, "actor", NULL) | flags_at(paths, "target", NULL);
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         flags |= flags_at(paths, fields[i].key, fields[i].inner_key);
-    return (flags & ACTIONS) || flags_at(paths, "payload", NULL);
+    return (flags & PATH_ACTIONS) || flags_at(paths, "payload", NULL);
 }
 
 static bool explain_no_match(const struct paths *paths, const char *path, struct error *error)
 {
     static const char *const fixed[] = {"id", "action", "occurred_at"};
     for (size_t i = 0; i < COUNT_OF(fixed); i++) {
-        if (flags_at(paths, fixed[i], NULL) & ACTIONS)
+        if (flags_at(paths, fixed[i], NULL) & PATH_ACTIONS)
             return error_set(error, "id, action and occurred_at cannot be redacted");
     }
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
@@ -162,16 +158,16 @@ struct redactor *redactor_new(const struct redaction *redaction)
     struct redactor *redactor = mem_alloc(1, sizeof *redactor);
     redactor->key = redaction->key;
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        unsigned actions = flags_at(paths, fields[i].key, fields[i].inner_key) & ACTIONS;
+        unsigned actions = flags_at(paths, fields[i].key, fields[i].inner_key) & PATH_ACTIONS;
         if (fields[i].inner_key && (flags_at(paths, fields[i].key, NULL) & PATH_HASH))
             actions &= ~(unsigned)PATH_HASH; /* its object is hashed, and once is enough */
         if (actions)
             redactor->edits[redactor->edit_count++] =
                 (struct edit){.actions = actions, .offset = fields[i].offset};
     }
-    redactor->actor.actions = flags_at(paths, "actor", NULL) & ACTIONS;
-    redactor->target.actions = flags_at(paths, "target", NULL) & ACTIONS;
-    redactor->replaces_version = flags_at(paths, "aggregate_version", NULL) & ACTIONS;
+    redactor->actor.actions = flags_at(paths, "actor", NULL) & PATH_ACTIONS;
+    redactor->target.actions = flags_at(paths, "target", NULL) & PATH_ACTIONS;
+    redactor->replaces_version = flags_at(paths, "aggregate_version", NULL) & PATH_ACTIONS;
     redactor->rewriter = rewriter_new(paths, redaction->key, redaction->keep_only);
     return redactor;
 }

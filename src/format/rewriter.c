@@ -29,6 +29,7 @@ struct level {
     unsigned other_flags; /* of a member whose key is in no path */
     int64_t seen, left;   /* members met, and those of them that remain */
     bool is_object;
+    bool keeps_unnamed; /* it is an object, and such a member stays as it is if it is a scalar */
 };
 
 struct rewriter {
@@ -41,6 +42,7 @@ struct rewriter {
     size_t depth, capacity;
 
     const char *copied, *at, *end;
+    const char *searched; /* how far pass_nameless has looked, so that it looks nowhere twice */
     struct buf out, scratch;
     struct error *error;
 };
@@ -111,19 +113,28 @@ static bool malformed(struct rewriter *r)
     return error_set(r->error, "the payload is not valid JSON");
 }
 
+static struct bytes hashed_text(struct bytes json, struct buf *scratch)
+{
+    scratch->size = 0;
+    if (json.data[0] != '"') {
+        json_add_compact(scratch, json);
+        return buf_bytes(scratch);
+    }
+    struct bytes inside = {json.data + 1, json.size - 2};
+    if (!memchr(inside.data, '\\', inside.size))
+        return inside;
+    json_add_unescaped(scratch, inside);
+    return buf_bytes(scratch);
+}
+
 static void replace_by_hash(struct rewriter *r, size_t from)
 {
     struct bytes json = since(r, from);
-    r->scratch.size = 0;
-    if (json.data[0] == '"')
-        json_add_unescaped(&r->scratch, (struct bytes){json.data + 1, json.size - 2});
-    else
-        json_add_compact(&r->scratch, json);
-
-    char hex[DIGEST_HEX_SIZE];
+    char room[DIGEST_HEX_SIZE];
+    struct bytes hex = digest_hex(r->key, hashed_text(json, &r->scratch), room);
     rewind_to(r, from);
     buf_add_char(&r->out, '"');
-    buf_add(&r->out, digest_hex(r->key, buf_bytes(&r->scratch), hex));
+    buf_add(&r->out, hex);
     buf_add_char(&r->out, '"');
 }
 
@@ -170,6 +181,8 @@ static bool open_level(struct rewriter *r, struct value value)
     };
     level->other_flags =
         paths_enter(r->paths, position(r, r->depth), NULL, position(r, r->depth + 1));
+    unsigned fate = (level->other_flags | level->inherited) & (PATH_ACTIONS | PATH_KEEP);
+    level->keeps_unnamed = level->is_object && fate == PATH_KEEP;
     return true;
 }
 
@@ -188,16 +201,49 @@ static bool is_opening(char c)
     return c == '{' || c == '[';
 }
 
+/*
+ * Passes an object or array that only a path such as **.password goes into, unless a key inside
+ * could be one of the paths'. That is far less work than following the paths through it.
+ */
+static bool pass_nameless(struct rewriter *r, unsigned flags)
+{
+    if ((flags & (PATH_KEEP | PATH_RULE_INTO | PATH_ANY_NEXT)) != PATH_KEEP ||
+        r->paths->has_index || r->at < r->searched)
+        return false;
+    const char *at = r->at;
+    const char *end = r->end;
+    for (size_t depth = 0; at < end;) {
+        const char *token = at++;
+        if (*token == '"') {
+            bool escaped = false;
+            if (!(at = json_skip_string(token, end, &escaped)))
+                at = end;
+            else if (at < end && *at != ',' && *at != '}' && *at != ']' &&
+                     (escaped ||
+                      paths_may_name(r->paths,
+                                     (struct bytes){token + 1, (size_t)(at - token) - 2})))
+                break;
+        } else if (is_opening(*token)) {
+            depth++;
+        } else if ((*token == '}' || *token == ']') && --depth == 0) {
+            r->at = at;
+            return true;
+        }
+    }
+    r->searched = at;
+    return false;
+}
+
 /* At the first byte of a value: opens it, or passes and settles it. */
 static bool visit(struct rewriter *r, struct value value)
 {
     const char *start = r->at;
-    if (is_opening(*start) && inside_matters(value.flags, PATH_RULE_BELOW, PATH_KEEP_BELOW))
-        return open_level(r, value);
-
-    r->at = json_skip_value(start, r->end);
-    if (!r->at)
+    if (is_opening(*start) && inside_matters(value.flags, PATH_RULE_BELOW, PATH_KEEP_BELOW)) {
+        if (!pass_nameless(r, value.flags))
+            return open_level(r, value);
+    } else if (!(r->at = json_skip_value(start, r->end))) {
         return malformed(r);
+    }
     if (*start == '"' && !(value.flags & PATH_HASH) &&
         inside_matters(value.flags, PATH_RULE_INTO, PATH_KEEP_INTO) &&
         json_string_holds_json((struct bytes){start, (size_t)(r->at - start)}, &r->scratch))
@@ -227,6 +273,41 @@ static bool read_key(struct rewriter *r, struct bytes *key)
         return false;
     r->at = json_skip_space(after + 1, r->end);
     return r->at < r->end;
+}
+
+/*
+ * Just past a member, from its key's quote, if it is a scalar that no path names. NULL if it is
+ * not, or if that takes a closer look, as an escaped key does.
+ */
+static const char *skip_unnamed(const struct paths *paths, const char *at, const char *end)
+{
+    const char *key = at + 1;
+    at = json_skip_plain(key, end);
+    if (end - at < 2 || at[0] != '"' || at[1] != ':' ||
+        paths_may_name(paths, (struct bytes){key, (size_t)(at - key)}))
+        return NULL;
+    at = json_skip_space(at + 2, end);
+    return at == end || is_opening(*at) ? NULL : json_skip_scalar(at, end);
+}
+
+/* Most members stay as they are. This passes a run of them, without a mark or a flag for each. */
+static void pass_unnamed(struct rewriter *r, struct level *level)
+{
+    if (!level->keeps_unnamed || (level->seen && !level->left))
+        return;
+    const char *at = r->at;
+    const char *end = r->end;
+    int64_t seen = level->seen;
+    for (; at < end && (!seen || *at == ','); seen++) {
+        const char *key = json_skip_space(seen ? at + 1 : at, end);
+        const char *after = key < end && *key == '"' ? skip_unnamed(r->paths, key, end) : NULL;
+        if (!after)
+            break;
+        at = after;
+    }
+    r->at = at;
+    level->left += seen - level->seen;
+    level->seen = seen;
 }
 
 /* At the comma before a member of the innermost level, or at its first member. */
@@ -264,10 +345,12 @@ static bool walk(struct rewriter *r)
         return malformed(r);
     bool ok = visit(r, (struct value){.flags = r->payload_flags});
     while (ok && r->depth) {
+        struct level *level = &r->levels[r->depth];
+        pass_unnamed(r, level);
         r->at = json_skip_space(r->at, r->end);
         if (r->at == r->end)
             ok = malformed(r);
-        else if (*r->at == (r->levels[r->depth].is_object ? '}' : ']'))
+        else if (*r->at == (level->is_object ? '}' : ']'))
             close_level(r);
         else
             ok = visit_member(r);
@@ -286,6 +369,7 @@ bool rewriter_apply(struct rewriter *r, struct bytes *payload, struct error *err
 
     r->end = payload->data + payload->size;
     const char *start = r->copied = r->at = json_skip_space(payload->data, r->end);
+    r->searched = start;
     r->out.size = 0;
     r->depth = 0;
     r->levels[0] = (struct level){0};
