@@ -19,7 +19,7 @@ static struct admin_reply readiness(const struct metrics *metrics)
 {
     if (metrics->ready)
         return plain(200, "ready");
-    return plain(503, metrics->database_up ? "not ready: starting or stopping"
+    return plain(503, metrics->database_up ? "not ready: starting, stopping, or see the log"
                                            : "not ready: no connection to the database");
 }
 

@@ -68,6 +68,27 @@ def test_a_character_without_a_unicode_form_costs_one_event(encoded, outboxd, re
     assert "odd" in outboxd.run("dead", "list").stdout
 
 
+def test_a_filter_that_the_database_cannot_spell_is_refused(encoded, outboxd, receiver):
+    db, admin = encoded("LATIN1"), Admin()
+    database, audit = {"lease": "1s"}, {"url": receiver.url}
+    outboxd.configure(admin=admin.config, database=database, streams={"audit": audit})
+    relay = outboxd.start()
+    admin.wait_ready()
+
+    outboxd.configure(database=database, streams={"audit": {**audit, "filter": {"deny": ["注文"]}}})
+    for command in (["migrate"], ["run", "--until-empty"]):
+        assert "LATIN1" in outboxd.run(*command, status=1).stderr
+
+    relay.signal(signal.SIGHUP)
+    relay.wait_for_log("reload is refused.*LATIN1")
+    admin.wait_for_metric("outboxd_config_last_reload_successful", 0)
+    refused_at = db.scalar("SELECT now()")
+    wait_until(lambda: db.scalar("SELECT count(*) FROM outbox.relays WHERE seen_at > %s",
+                                 refused_at), "a heartbeat")
+    db.emit()
+    receiver.wait_for_events(1)
+
+
 def test_the_databases_defaults_change_nothing(outboxd, db, receiver):
     for setting in ("TimeZone = 'Asia/Kathmandu'", "DateStyle = 'SQL, DMY'", "search_path = ''",
                     "IntervalStyle = sql_standard", "standard_conforming_strings = off",
@@ -115,15 +136,3 @@ def test_a_schema_of_another_name_works_beside_the_usual(outboxd, db, receiver, 
     assert receiver.ids() == ["own", "own"]
     assert "audit" in outboxd.run("status").stdout
     assert db.scalar("SELECT pending FROM outbox.stream_health") == 1
-
-
-def test_a_filter_that_the_database_cannot_spell_is_refused(encoded, outboxd, receiver):
-    db = encoded("LATIN1")
-    relay = outboxd.start()
-    relay.wait_for_log("is running")
-    outboxd.configure(streams={"audit": {"url": receiver.url, "filter": {"deny": ["注文"]}}})
-    relay.signal(signal.SIGHUP)
-    relay.wait_for_log("reload is refused.*LATIN1")
-    db.emit()
-    receiver.wait_for_events(1)
-    assert "LATIN1" in outboxd.run("run", status=1).stderr

@@ -161,6 +161,16 @@ def test_a_grant_lost_while_running_is_named_and_loses_nothing(site, outboxd, re
     assert receiver.ids() == ["a"]
 
 
+def test_a_relay_that_may_not_renew_its_leases_is_not_ready(site, outboxd):
+    site.configure(database={"lease": "1s"})
+    outboxd.start()
+    site.admin.wait_ready()
+    site.as_owner("REVOKE UPDATE ON outbox.relays FROM outboxd")
+    wait_until(lambda: site.admin.status("/readyz") == 503, "the relay to say so")
+    site.as_owner("GRANT UPDATE ON outbox.relays TO outboxd")
+    site.admin.wait_ready()
+
+
 def test_the_viewer_sees_everything_but_payloads(site, outboxd, db):
     site.streams["audit"]["backpressure"] = {"max_pending": 1}
     site.configure()

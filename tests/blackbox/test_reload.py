@@ -181,9 +181,10 @@ def test_a_reload_during_an_outage_applies_when_the_database_is_back(outboxd, db
     proxy.stop()
     running.admin.wait_for_metric("outboxd_database_up", 0)
     db.emit()
-    running.hang_up(log={"format": "json"}, streams={"audit": {"url": receiver.url + "/new"}},
-                    admin={})
-    running.relay.wait_for_log('"message":"admin.listen')  # so the file has been read
+    running.hang_up(streams="invalid")
+    running.admin.wait_for_metric(RELOADED, 0)
+    running.hang_up(streams={"audit": {"url": receiver.url + "/new"}})
+    running.admin.wait_for_metric(RELOADED, 1)
     proxy.start()
     running.relay.wait_for_log("reloaded")
     receiver.wait_for_events(1)
