@@ -133,6 +133,7 @@ void destination_send(struct relay *relay, struct request *request)
     exchange->times_out =
         faults_active(FAULT_HANGING) ? chance(70) : faults_active(FAULT_FLAKY) && chance(5);
     audit_sent(exchange);
+    faults_tempt();
 
     /* One that times out may never arrive, or be processed even after its retry. */
     exchange->references = 2;

@@ -20,7 +20,7 @@ static const char *const names[FAULT_KINDS] = {
 };
 
 static int64_t until_ms[FAULT_KINDS], calm_ms;
-static int64_t to_come;
+static int64_t to_come, lurking;
 
 static void resume(void *unused)
 {
@@ -87,13 +87,35 @@ static void strike(void *unused)
     }
 }
 
+static void lose_patience(void *unused)
+{
+    (void)unused;
+    faults_tempt();
+}
+
+/* A relay is idle most of the time, when a fault would show little. */
+static void lurk(void *unused)
+{
+    (void)unused;
+    lurking++;
+    after(1500, lose_patience, NULL);
+}
+
+void faults_tempt(void)
+{
+    if (lurking == 0)
+        return;
+    lurking--;
+    after(roll(0, scenario.reply_ms), strike, NULL);
+}
+
 void faults_begin(void)
 {
     memset(until_ms, 0, sizeof until_ms);
     calm_ms = 0;
     to_come = scenario.faults;
     for (int64_t i = 0; i < scenario.faults; i++)
-        after(roll(0, scenario.storm_ms), strike, NULL);
+        after(roll(0, scenario.storm_ms), chance(70) ? lurk : strike, NULL);
 }
 
 bool faults_active(enum fault fault)

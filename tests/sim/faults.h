@@ -6,5 +6,8 @@
 void faults_begin(void);
 bool faults_active(enum fault fault);
 
+/* A request is going out: a fault that has waited for one strikes soon. */
+void faults_tempt(void);
+
 /* When the last of them ends. */
 int64_t faults_calm_ms(void);

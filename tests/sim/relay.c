@@ -103,7 +103,9 @@ static int64_t obey(struct relay *relay)
 void relay_drive(struct relay *relay)
 {
     int64_t wake_ms = obey(relay);
-    if (pump_status(relay->pump).finished) {
+
+    /* A heartbeat under way would bring back the row of a relay that has left. */
+    if (pump_status(relay->pump).finished && !relay->beating) {
         if (relay->leaving || scenario.max_passes > 0) {
             TRACE("relay %ld exits", relay->id);
             store_dismiss(relay->id);

@@ -38,7 +38,7 @@ void scenario_roll(void)
     scenario.largest_event = PICK(100, 100, 400000);
     roll_policy(&scenario.policy);
     scenario.poll_interval_ms = PICK(200, 1000);
-    scenario.lease_ms = PICK(1500, 3000);
+    scenario.lease_ms = PICK(500, 1500, 3000);
     scenario.timeout_ms = PICK(1300, 2500);
     scenario.max_passes = chance(5) ? roll(3, 20) : 0;
     scenario.relays = roll(1, 3);
@@ -58,7 +58,7 @@ void scenario_roll(void)
     scenario.burst = PICK(1, 5, 30, 250);
     scenario.late_percent = (int)PICK(0, 10, 50);
     scenario.scheduled_percent = (int)PICK(0, 0, 10);
-    scenario.culprit_percent = (int)PICK(0, 0, 3, 15);
+    scenario.culprit_percent = (int)PICK(0, 3, 15);
 
     /* A few kinds at a time reach corners that all of them together would drown. */
     scenario.storm_ms = PICK(300, 2000, 6000);

@@ -38,9 +38,15 @@ static struct seqset take_fresh(const struct claim *claim, struct scan *scan)
         if (cut_short)
             scan->to = seq;
         int64_t head = scenario.policy.ordered ? store_line_of(outbox.events[seq].key, 0) : 0;
-        if (head && head < seq)
+        if (head && head < seq) {
             seqset_add(&parked, seq);
+        } else if (db.state.open && scenario.policy.ordered) {
+            scan->to = seq;
+            break;
+        }
     }
+    for (int64_t seq = scan->to + 1; seq <= scan->head; seq++)
+        seqset_remove(&taken, seq);
     seqset_remove_all(&db.queue, &taken);
     seqset_remove_all(&taken, &parked);
     SEQSET_EACH (&parked, seq) {
@@ -242,7 +248,9 @@ struct claim_result store_claim(const struct claim_call *call)
     struct seqset taken = {0}, due = {0};
     result.scan = begin_scan(&call->horizon);
     if (!claim.due || db.state.open) {
-        taken = take_fresh(&claim, &result.scan);
+        /* A probe takes one, but may park many on its way there. */
+        bool reaches = db.state.open && scenario.policy.ordered;
+        taken = take_fresh(reaches ? &call->claim : &claim, &result.scan);
         result.scanned = true;
         result.scan.found = seqset_count(&taken) > 0;
         result.more = result.scan.to < result.scan.head;
