@@ -129,8 +129,7 @@ static void judge(const struct reply *reply, size_t count, struct item_verdict *
     if (!cJSON_IsObject(response))
         format_judge_stranger(verdict, "an OTLP receiver");
     else if ((verdict->unnamed_drops = rejected_records(response, count)))
-        error_set(&verdict->reason, "the receiver rejected records without naming them; "
-                                    "its own log has the cause");
+        error_set(&verdict->reason, "an OTLP partial success; the receiver's log has the cause");
     cJSON_Delete(response);
 }
 

@@ -183,7 +183,7 @@ def test_otlp_partial_success_is_logged_and_not_sent_again(outboxd, db, receiver
     db.emit(5)
     relay = outboxd.start("--until-empty")
     assert relay.wait()["delivered"] == len(log_records(receiver)) == 5
-    assert "without naming them" in relay.log() and "4111" not in relay.log()
+    assert "dropped 2 events" in relay.log() and "4111" not in relay.log()
 
 
 @pytest.mark.parametrize("page", ["destinations", "redaction"])
