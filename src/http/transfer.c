@@ -23,6 +23,7 @@ struct transfer {
     CURLU *url;
     transfer_done_fn *done;
     void *context;
+    bool repeated;
 
     /* The list that libcurl wants, pointing into the post's headers. */
     struct curl_slist *lines;
@@ -61,9 +62,34 @@ static int64_t retry_after_ms(CURL *easy)
     return (seconds < MAX_RETRY_AFTER_S ? seconds : MAX_RETRY_AFTER_S) * 1000;
 }
 
+/*
+ * A server may close a connection just as a request takes it. libcurl then tries a new one, but
+ * counts those tries over the handle's whole life, and gives up on every sixth.
+ */
+static bool repeat_on_new_connection(struct transfer *transfer, CURLcode result)
+{
+    if ((result != CURLE_SEND_ERROR && result != CURLE_RECV_ERROR) || transfer->repeated ||
+        transfer->reply_bytes > 0)
+        return false;
+    CURL *easy = transfer->job.easy;
+    long new_connections = 0;
+    curl_off_t spent_us = 0;
+    curl_easy_getinfo(easy, CURLINFO_NUM_CONNECTS, &new_connections);
+    curl_easy_getinfo(easy, CURLINFO_TOTAL_TIME_T, &spent_us);
+    long left_ms = (long)(transfer->http->timeout_ms - spent_us / 1000);
+    if (new_connections > 0 || left_ms <= 0)
+        return false;
+    transfer->repeated = true;
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, left_ms);
+    transport_start(transfer->transport, &transfer->job);
+    return true;
+}
+
 static void on_finished(void *context, CURLcode result)
 {
     struct transfer *transfer = context;
+    if (repeat_on_new_connection(transfer, result))
+        return;
     CURL *easy = transfer->job.easy;
     long status = 0;
     curl_easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
@@ -138,7 +164,6 @@ static void set_connection(CURL *easy, const struct transfer_options *options)
     const struct http_config *http = options->http;
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)http->connect_timeout_ms);
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)http->timeout_ms);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_MAXLIFETIME_CONN, (long)CONNECTION_LIFETIME_S);
     curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)options->fresh_connection);
@@ -227,6 +252,7 @@ void transfer_start(struct transfer *transfer, struct post post, transfer_done_f
     CURL *easy = transfer->job.easy;
     if (post.url != transfer->post.url)
         set_url(transfer, post.url);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)transfer->http->timeout_ms);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, list_lines(transfer, post.headers));
     curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)post.body.size);
     /* For NULL, libcurl would read the body from standard input. */
@@ -237,5 +263,6 @@ void transfer_start(struct transfer *transfer, struct post post, transfer_done_f
     transfer->done = done;
     transfer->context = context;
     transfer->reply_bytes = 0;
+    transfer->repeated = false;
     transport_start(transfer->transport, &transfer->job);
 }

@@ -201,8 +201,8 @@ def test_a_connection_that_dies_as_it_is_reused_costs_no_attempt(outboxd, db, re
     outboxd.configure(streams={"audit": {"url": receiver.url, "format": "webhook",
                                          "http": {"max_in_flight": 1}}})
     outboxd.run("migrate")
-    ids = db.emit(2)
-    receiver.script(200, Fault.CLOSE)
+    ids = db.emit(14)
+    receiver.script(*[200, Fault.CLOSE] * 13)
     assert outboxd.drain()["failed"] == 0
     assert receiver.ids() == ids
 
