@@ -1,5 +1,5 @@
-# `make lint` checks every C, shell and Python file, or only FILES="...". A file that has passed
-# is checked again only when it, a header that it includes or the rules change.
+# `make lint` checks every C, shell and Python file, or only FILES="...". A C or shell file that
+# has passed is checked again only when it, a header that it includes or the rules change.
 # `make format` rewrites the C files, or only FILES="...".
 
 CLANG_FORMAT ?= clang-format
@@ -7,10 +7,14 @@ CLANG_TIDY ?= clang-tidy
 
 FILES ?= $(shell find src include etc tests -name node_modules -prune -o -type f -print) \
 	$(wildcard .ci/run)
-LINTED = $(filter %.c %.h %.sh %.bash %.py .ci/run,$(FILES))
+LINTED = $(filter %.c %.h %.sh %.bash .ci/run,$(FILES))
+LINTED_PYTHON = $(filter %.py,$(FILES))
+# Steps of the static analyzer in each function. Its own default, 225,000, takes minutes.
+ANALYZER_BUDGET ?= 30000
 
 .PHONY: lint format
 lint: $(LINTED:%=$(BUILD)/lint/%.ok)
+	$(if $(LINTED_PYTHON),$(call show,LINT,Python) $(PYTHON) -m flake8 $(LINTED_PYTHON))
 	@tests/lint/core-includes.sh
 
 format:
@@ -22,15 +26,12 @@ $(BUILD)/lint/%.c.ok: %.c .clang-format .clang-tidy tests/.clang-tidy | $(SQL_HE
 	@mkdir -p $(@D)
 	$(call show,LINT,$<) $(CLANG_FORMAT) --dry-run --Werror $<
 	@$(CC) $(BASE_CFLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
-	@$(CLANG_TIDY) --quiet $< -- $(BASE_CFLAGS) -fno-caret-diagnostics
+	@$(CLANG_TIDY) --quiet $< -- $(BASE_CFLAGS) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_BUDGET)
 	$(LINT_PASSED)
 
 $(BUILD)/lint/%.h.ok: %.h .clang-format
 	$(call show,LINT,$<) $(CLANG_FORMAT) --dry-run --Werror $<
-	$(LINT_PASSED)
-
-$(BUILD)/lint/%.py.ok: %.py .flake8
-	$(call show,LINT,$<) $(PYTHON) -m flake8 $<
 	$(LINT_PASSED)
 
 # What is left is shell.
