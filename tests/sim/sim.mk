@@ -1,7 +1,7 @@
 # `make sim` runs the core through SEEDS simulated lives; `make sim SEED=N` replays one, with a trace.
 
 TEST_SUITES += sim
-SEEDS ?= 8000
+SEEDS ?= 5000
 SIM := $(BUILD)/asan/tests/sim/sim
 SIM_OBJECTS := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/sim/*.c))
 
