@@ -23,6 +23,7 @@ struct courier {
     struct sender *sender;
     struct alarm *alarm;
     struct errand *errands;
+    bool in_bulk; /* the last claim was large, so the next may be */
     const struct settlement *settlement;
 };
 

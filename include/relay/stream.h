@@ -28,8 +28,8 @@ struct stream {
 };
 
 /* The streams that are sent now. */
-#define STREAMS_EACH(relay, stream)                                       \
-    for (struct stream *stream = stream_sent((relay)->streams); (stream); \
+#define STREAMS_EACH(relay, stream)                                          \
+    for (struct stream * (stream) = stream_sent((relay)->streams); (stream); \
          (stream) = stream_sent((stream)->next))
 
 static inline struct stream *stream_sent(struct stream *from)

@@ -19,13 +19,23 @@ struct query *lease_claim(const struct lease_holder *holder, const struct claim 
 int64_t lease_read_result(const PGresult *rows, struct claim_result *result);
 void lease_free_result(struct claim_result *result);
 
-/*
- * Rows of event_rows by rising position, then a stub for each event that cannot be sent: see the
- * routine read_lease. If lease_needs_care says so of a failure, ask again with `carefully`.
- */
-struct query *lease_fetch(const struct lease_holder *holder, int64_t lease, bool carefully,
+/* How a lease's events are read. Each way copes with what the one before it cannot. */
+struct fetch {
+    int64_t lease;
+    int64_t most; /* events that the lease can have */
+    enum {
+        FETCH_BULK,
+        FETCH_USUAL,
+        FETCH_CAREFUL
+    } way;
+};
+
+/* Rows of event_rows by rising position, then stubs: see the routine read_lease. */
+struct query *lease_fetch(const struct lease_holder *holder, const struct fetch *fetch,
                           query_done_fn *done, void *context);
-bool lease_needs_care(const struct answer *answer);
+
+/* Whether the answer, for a lease of `count` events, calls for another way. If so, it is set. */
+bool lease_refetch(struct fetch *fetch, int64_t count, const struct answer *answer);
 
 /* `done` hears of a failure of any part. */
 struct query *lease_settle(const struct lease_holder *holder, const struct settlement *settlement,

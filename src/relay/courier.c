@@ -7,6 +7,11 @@
 #include "relay/watch.h"
 #include "store/lease.h"
 
+/* From about here, planning a fetch costs less than it saves. */
+enum {
+    BULK_EVENTS = 200
+};
+
 /* A claim or a request that is under way. */
 struct errand {
     struct errand *next;
@@ -17,7 +22,7 @@ struct errand {
 
     struct lease *lease; /* NULL: the claim got nothing */
     int64_t skew_us;
-    bool careful;
+    struct fetch fetch;
 };
 
 static struct errand *start_errand(struct courier *courier)
@@ -52,10 +57,9 @@ static void on_fetched(void *context, const struct answer *answer)
     struct relay *relay = courier->stream->relay;
     struct lease *lease = errand->lease;
 
-    if (lease && !answer->rows && lease_needs_care(answer) && !errand->careful) {
+    if (lease && lease_refetch(&errand->fetch, lease->expected, answer)) {
         struct lease_holder holder = holder_of(courier);
-        errand->careful = true;
-        store_run(relay->store, lease_fetch(&holder, lease->number, true, on_fetched, errand));
+        store_run(relay->store, lease_fetch(&holder, &errand->fetch, on_fetched, errand));
         return;
     }
     if (lease && relay_check(relay, courier->stream->name, "read events", answer)) {
@@ -78,6 +82,7 @@ static void on_claimed(void *context, const struct answer *answer)
         struct claim_result result = {.health.asked_ms = errand->began_us / 1000};
         errand->skew_us = clock_us() - lease_read_result(answer->rows, &result);
         errand->lease = pump_claimed(courier->pump, &result, clock_ms());
+        courier->in_bulk = result.count >= BULK_EVENTS;
         if (result.answer == CLAIM_UNKNOWN_RELAY)
             presence_beat(relay->presence);
         lease_free_result(&result);
@@ -94,9 +99,11 @@ static void claim(struct courier *courier, const struct claim *claim)
 {
     struct lease_holder holder = holder_of(courier);
     struct errand *errand = start_errand(courier);
+    errand->fetch =
+        (struct fetch){claim->lease, claim->count, courier->in_bulk ? FETCH_BULK : FETCH_USUAL};
     store_run(courier->stream->relay->store,
               query_then(lease_claim(&holder, claim, on_claimed, errand),
-                         lease_fetch(&holder, claim->lease, false, on_fetched, errand)));
+                         lease_fetch(&holder, &errand->fetch, on_fetched, errand)));
 }
 
 /* Sending */

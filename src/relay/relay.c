@@ -1,5 +1,6 @@
 #include "relay/relay_state.h"
 
+#include <malloc.h>
 #include <time.h>
 
 #include "base/mem.h"
@@ -238,9 +239,22 @@ static bool close_loop(uv_loop_t *loop)
     return uv_loop_close(loop) == 0;
 }
 
+/* Batches come and go a megabyte at a time. Taking that from the kernel anew costs more than a
+ * copy. */
+static void keep_freed_memory(void)
+{
+    enum {
+        MAP_ABOVE_BYTES = 4 << 20,
+        TRIM_ABOVE_BYTES = 16 << 20
+    };
+    mallopt(M_MMAP_THRESHOLD, MAP_ABOVE_BYTES);
+    mallopt(M_TRIM_THRESHOLD, TRIM_ABOVE_BYTES);
+}
+
 struct relay_result relay_run(struct config *config, const struct relay_options *options)
 {
     reload_greet(config);
+    keep_freed_memory();
     sender_setup();
     struct relay relay = {
         .loop = mem_must(uv_default_loop()),

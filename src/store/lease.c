@@ -67,20 +67,32 @@ void lease_free_result(struct claim_result *result)
     numbers_free(&result->scan.open_xids);
 }
 
-struct query *lease_fetch(const struct lease_holder *holder, int64_t lease, bool carefully,
+struct query *lease_fetch(const struct lease_holder *holder, const struct fetch *fetch,
                           query_done_fn *done, void *context)
 {
-    struct query *query =
-        query_new(carefully ? sql_relay_read_lease_carefully : sql_relay_read_lease, done, context);
+    static const char *const statements[] = {[FETCH_BULK] = sql_relay_read_bulk,
+                                             [FETCH_USUAL] = sql_relay_read_lease,
+                                             [FETCH_CAREFUL] = sql_relay_read_lease_carefully};
+    struct query *query = query_new(statements[fetch->way], done, context);
     query_integer(query, holder->relay);
-    query_integer(query, lease);
+    query_integer(query, fetch->lease);
     query_integer(query, holder->policy->max_bytes + FETCH_MARGIN_BYTES);
+    if (fetch->way == FETCH_BULK)
+        query_integer(query, fetch->most);
     return query;
 }
 
-bool lease_needs_care(const struct answer *answer)
+bool lease_refetch(struct fetch *fetch, int64_t count, const struct answer *answer)
 {
-    return strcmp(answer->state, "22P05") == 0 || strcmp(answer->state, "22021") == 0;
+    bool is_untranslatable =
+        strcmp(answer->state, "22P05") == 0 || strcmp(answer->state, "22021") == 0;
+    if (answer->rows && fetch->way == FETCH_BULK && PQntuples(answer->rows) < count)
+        fetch->way = FETCH_USUAL;
+    else if (!answer->rows && fetch->way != FETCH_CAREFUL && is_untranslatable)
+        fetch->way = FETCH_CAREFUL;
+    else
+        return false;
+    return true;
 }
 
 /* NULL for none. It lasts until `scratch` is next used. */

@@ -306,6 +306,12 @@ BEGIN
     END IF;
 END $$;
 
+CREATE OR REPLACE FUNCTION @schema@.runs_of(p_relay bigint, p_lease bigint) RETURNS SETOF int8range
+LANGUAGE plpgsql STABLE ROWS 1 SET enable_seqscan = off AS $$
+BEGIN
+    RETURN QUERY SELECT unnest(seqs) FROM @schema@.leases WHERE relay = p_relay AND number = p_lease;
+END $$;
+
 -- A lease's events. One that cannot be sent comes as a stub, without being read: its payload is
 -- NULL, its id a dead letter's reason and its action the explanation.
 CREATE OR REPLACE FUNCTION @schema@.read_lease(p_relay bigint, p_lease bigint, p_largest int)
