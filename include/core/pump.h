@@ -68,6 +68,9 @@ void pump_lost(struct pump *pump, struct lease *lease, int64_t now_ms);
 void pump_replied(struct pump *pump, struct request *request, const struct verdict *verdict,
                   int64_t now_ms);
 
+/* In place of pump_replied: its events are handed back as if they had not been sent. */
+void pump_withdraw(struct pump *pump, struct request *request, int64_t now_ms);
+
 /* If it was not `recorded`, it is offered again. */
 void pump_settled(struct pump *pump, bool recorded, int64_t now_ms);
 

@@ -19,6 +19,9 @@ int64_t presence_id(const struct presence *presence);
 int64_t presence_generation(const struct presence *presence);
 struct pump_means presence_means(const struct presence *presence, int64_t now_ms);
 
+/* Whether the relay's leases are sure to have held from that time until now. */
+bool presence_has_held(const struct presence *presence, int64_t since_ms);
+
 /* Has a heartbeat go out soon. */
 void presence_beat(struct presence *presence);
 

@@ -271,17 +271,20 @@ void pump_stop(struct pump *pump, bool replaced)
     pump->replaced |= replaced;
 }
 
+void pump_withdraw(struct pump *pump, struct request *request, int64_t now_ms)
+{
+    if (request->split)
+        request->split->in_flight = false;
+    for (size_t i = 0; i < request->count; i++)
+        window_hand_back(&pump->window, request->items[i], now_ms);
+    free_request(pump, request);
+}
+
 void pump_abandon(struct pump *pump, int64_t now_ms)
 {
     pump->stopping = true;
-    while (pump->requests) {
-        struct request *request = pump->requests;
-        if (request->split)
-            request->split->in_flight = false;
-        for (size_t i = 0; i < request->count; i++)
-            window_hand_back(&pump->window, request->items[i], now_ms);
-        free_request(pump, request);
-    }
+    while (pump->requests)
+        pump_withdraw(pump, pump->requests, now_ms);
 }
 
 void pump_list_leases(const struct pump *pump, struct numbers *numbers)

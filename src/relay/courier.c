@@ -116,7 +116,13 @@ static void on_replied(void *context, const struct verdict *verdict)
     histogram_observe(&courier->stream->metrics.request_duration,
                       (double)(now_us - errand->began_us) / 1e6);
     stream_note_reply(courier->stream, errand->request, verdict);
-    pump_replied(courier->pump, errand->request, verdict, now_us / 1000);
+
+    /* Another relay may have the events by now; a failure counted here would be a false alarm. */
+    if (verdict->kind == VERDICT_ACCEPTED ||
+        presence_has_held(courier->stream->relay->presence, errand->began_us / 1000))
+        pump_replied(courier->pump, errand->request, verdict, now_us / 1000);
+    else
+        pump_withdraw(courier->pump, errand->request, now_us / 1000);
     end_errand(errand);
     courier_drive(courier);
 }

@@ -31,7 +31,7 @@ struct presence {
 
     int64_t generation; /* one more for each doubt */
     int64_t confirmed;  /* the generation that the database is known to have */
-    int64_t valid_until_ms;
+    int64_t valid_since_ms, valid_until_ms;
 
     bool beating, reaping;
     bool again; /* a heartbeat was asked for while one was under way */
@@ -62,8 +62,10 @@ static void renewed(struct presence *presence, bool known, bool astray)
 
     /* `known` alone will not do: the row may be from a heartbeat whose answer was lost. */
     bool has_lapsed = !known || clock_ms() >= presence->valid_until_ms;
-    if (has_lapsed)
+    if (has_lapsed) {
+        presence->valid_since_ms = clock_ms();
         courier_each(relay, fence);
+    }
     if (astray) {
         presence->generation++;
         roster_register(relay->roster);
@@ -255,6 +257,11 @@ struct pump_means presence_means(const struct presence *presence, int64_t now_ms
                                    is_up && is_valid && presence->confirmed == presence->generation,
                                .send = is_valid,
                                .settle = is_up};
+}
+
+bool presence_has_held(const struct presence *presence, int64_t since_ms)
+{
+    return presence->valid_since_ms <= since_ms && clock_ms() < presence->valid_until_ms;
 }
 
 void presence_beat(struct presence *presence)

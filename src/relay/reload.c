@@ -84,8 +84,10 @@ static void propose(struct reload *reload)
     relay->proposed = reload->config;
     relay->metrics.reload_failed = false;
     roster_register(relay->roster);
-    if (!store_is_up(relay->store))
+    if (!store_is_up(relay->store)) {
+        log_info(NULL, "the file is valid, and takes effect when the database is back");
         reload_release_manager(reload);
+    }
 }
 
 static void free_reload(struct reload *reload)
