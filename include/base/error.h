@@ -6,7 +6,9 @@
 
 #include <stdbool.h>
 
-enum { ERROR_MAX = 768 };
+enum {
+    ERROR_MAX = 768
+};
 
 struct error {
     char text[ERROR_MAX];

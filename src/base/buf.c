@@ -6,7 +6,9 @@
 
 #include "base/mem.h"
 
-enum { FIRST_CAPACITY = 128 };
+enum {
+    FIRST_CAPACITY = 128
+};
 
 void buf_free(struct buf *buf)
 {
