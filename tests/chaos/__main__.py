@@ -30,8 +30,7 @@ def passes(name: str, options: argparse.Namespace, events: int, faults: int,
     directory = options.out.resolve() / name
     shutil.rmtree(directory, ignore_errors=True)
     began = time.monotonic()
-    with Trial(options.outboxd, directory, options.seed,
-               plan(options.seed, faults, seconds)) as trial:
+    with Trial(options.outboxd, directory, options.seed, plan(options.seed, faults)) as trial:
         audits = trial.run(events, seconds)
 
     print(f"{trial.summary()}\nsettled and counted after {time.monotonic() - began:.0f} s\n")
@@ -49,7 +48,6 @@ def passes(name: str, options: argparse.Namespace, events: int, faults: int,
 def main() -> int:
     options = parse_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.setswitchinterval(0.001)  # the proxies are threads, and must not wait long for the ledger
     results = [passes("calm", options, options.events // 5, 0, options.seconds / 5),
                passes("faults", options, options.events, options.faults, options.seconds)]
     print(f"\nchaos: {sum(results)} passed, {len(results) - sum(results)} failed")

@@ -37,12 +37,9 @@ def sigstop(host: Host, choose: random.Random) -> None:
 
 
 def black_hole(host: Host, choose: random.Random) -> None:
-    for proxy in host.route.proxies:
-        proxy.black_hole()
+    host.route.black_hole()
     time.sleep(choose.uniform(0.2, 2) * LEASE)
-    thawed = choose.random() < 0.5
-    for proxy in host.route.proxies:
-        proxy.heal(old_connections=thawed)
+    host.route.heal(old_connections=choose.random() < 0.5)
 
 
 def restart(servers: Servers, _: random.Random) -> None:
@@ -109,13 +106,14 @@ _DECK = [
 
 
 class Planned(NamedTuple):
-    at: float  # seconds into the run, or as soon after as the victim is free
+    share: float  # of the events have committed, so that a slow machine spreads the faults alike
+    delay: float  # seconds after that, so that a fault can also begin while nothing commits
     victim: str
     inflict: Callable[..., None]
     choose: random.Random
 
 
-def plan(seed: int, count: int, seconds: float) -> list[Planned]:
+def plan(seed: int, count: int) -> list[Planned]:
     """Deals whole decks, so that even a short run has every kind."""
     choose = random.Random(f"{seed} faults")
     planned = []
@@ -123,6 +121,6 @@ def plan(seed: int, count: int, seconds: float) -> list[Planned]:
         victim, fault = _DECK[number % len(_DECK)]
         if victim == "relay":
             victim = f"relay-{choose.randrange(RELAYS) + 1}"
-        planned.append(Planned(choose.uniform(0.05, 0.9) * seconds, victim, fault,
+        planned.append(Planned(choose.uniform(0, 0.95), choose.uniform(0, 1.5), victim, fault,
                                random.Random(choose.random())))
-    return sorted(planned, key=lambda fault: fault.at)
+    return sorted(planned, key=lambda fault: fault.share)

@@ -90,7 +90,8 @@ class Producer:
         self.committed += order[2]
 
     def _connect(self):
-        return psycopg2.connect(self.url, target_session_attrs="read-write", client_encoding="UTF8")
+        return psycopg2.connect(self.url, target_session_attrs="read-write", client_encoding="UTF8",
+                                options="-c client_min_messages=error")
 
 
 def events_of(order: tuple[int, int, int]) -> list[Event]:

@@ -7,7 +7,7 @@ from signal import SIGTERM
 from harness import Outboxd, wait_until
 
 from .destination import STREAMS
-from .servers import Route
+from .route import Route
 
 LEASE = 2
 HTTP_TIMEOUT = 1
@@ -20,7 +20,7 @@ class Host(Outboxd):
     def __init__(self, directory: Path, binary: Path, route: Route, destination_url: str,
                  faults: bool) -> None:
         directory.mkdir(parents=True)
-        super().__init__(directory, route.url, binary)
+        super().__init__(directory, route.url(), binary)
         self.route = route
         self.configure(
             database={"poll_interval": "200ms", "lease": LEASE if faults else "1h"},

@@ -1,8 +1,9 @@
-"""A primary and its synchronous standby, behind two addresses that outlast a failover."""
+"""A primary and its synchronous standby, on two ports that outlast a failover."""
 
 from contextlib import ExitStack
+from typing import Iterable
 
-from harness import Cluster, Database, Proxy
+from harness import Cluster, Database
 
 NAME = "shop"
 # Frequent checkpoints keep recovery short, and so the faults many.
@@ -10,13 +11,8 @@ _SETTINGS = {"cluster_name": "chaos", "max_wal_size": "128MB", "wal_keep_size": 
              "wal_retrieve_retry_interval": "100ms", "autovacuum_naptime": "5s"}
 
 
-class Route:
-    """One client's way to both servers, as a multi-host URL."""
-
-    def __init__(self, proxies: list[Proxy]) -> None:
-        self.proxies = proxies
-        hosts = ",".join(f"127.0.0.1:{proxy.port}" for proxy in proxies)
-        self.url = f"postgresql://app@{hosts}/{NAME}"
+def url_of(ports: Iterable[int]) -> str:
+    return f"postgresql://app@{','.join(f'127.0.0.1:{port}' for port in ports)}/{NAME}"
 
 
 class Servers(ExitStack):
@@ -24,7 +20,6 @@ class Servers(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self._routes: list[Route] = []
         self._clusters: list[Cluster] = []
         self._primary = 0
         self.callback(lambda: [cluster.close() for cluster in self._clusters])
@@ -43,10 +38,9 @@ class Servers(ExitStack):
     def db(self) -> Database:
         return Database(self.primary, NAME)
 
-    def route(self) -> Route:
-        route = Route([self.enter_context(Proxy(cluster.port)) for cluster in self._clusters])
-        self._routes.append(route)
-        return route
+    @property
+    def ports(self) -> list[int]:
+        return [cluster.port for cluster in self._clusters]
 
     def fail_over(self) -> None:
         """Crashes the primary, promotes the standby, and builds a new one in the vacant place."""
@@ -56,6 +50,4 @@ class Servers(ExitStack):
         self.primary.close()
         self._primary = 1 - vacant
         self.primary.promote()
-        self._clusters[vacant] = standby = self.primary.standby()
-        for route in self._routes:
-            route.proxies[vacant].target = standby.port
+        self._clusters[vacant] = self.primary.standby(port=self.ports[vacant])

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from .events import Event
 from .faults import RELAYS, Planned
 from .producers import ORDERS, PRODUCERS, Producer, events_of
 from .relays import Host
-from .servers import Servers
+from .route import open_route
+from .servers import Servers, url_of
 
 # Once the faults are over, a backlog that does not shrink for this many seconds is stuck.
 PATIENCE = 30
@@ -49,37 +50,40 @@ class Trial(ExitStack):
         self.servers.start()
         self.destination = self.enter_context(Destination())
         self.hosts = {
-            name: self.enter_context(Host(self.directory / name, self.binary, self.servers.route(),
+            name: self.enter_context(Host(self.directory / name, self.binary,
+                                          open_route(self, self.servers.ports),
                                           self.destination.url, faults=bool(self.plan)))
             for name in (f"relay-{number + 1}" for number in range(RELAYS))}
         self.hosts["relay-1"].run("migrate")
         self.servers.db.execute(ORDERS)
         for host in self.hosts.values():
             host.launch()
-        url = self.servers.route().url
+        url = url_of(self.servers.ports)
         self.producers = [Producer(number, url, self.seed) for number in range(PRODUCERS)]
 
     def _produce(self, events: int, seconds: float) -> None:
         victims = {"database": self.servers, "receiver": self.destination, **self.hosts}
         faults_over = threading.Event()
-        began = time.monotonic()
         with ThreadPoolExecutor(len(victims) + PRODUCERS) as pool:
             try:
-                torments = [pool.submit(self._torment, name, victim, began)
+                torments = [pool.submit(self._torment, name, victim, events)
                             for name, victim in victims.items()]
                 producing = [pool.submit(producer.run, -(-events // PRODUCERS), seconds,
                                          faults_over, self._given_up)
                              for producer in self.producers]
-                for tasks in (torments, producing):
-                    for task in wait(tasks, return_when=FIRST_EXCEPTION).done:
-                        task.result()
-                    faults_over.set()
+                for task in as_completed(torments + producing):
+                    task.result()
+                    if all(torment.done() for torment in torments):
+                        faults_over.set()
             finally:
                 self._given_up.set()
 
-    def _torment(self, name: str, victim: object, began: float) -> None:
+    def _torment(self, name: str, victim: object, events: int) -> None:
         for fault in (fault for fault in self.plan if fault.victim == name):
-            if self._given_up.wait(began + fault.at - time.monotonic()):
+            while sum(producer.committed for producer in self.producers) < fault.share * events:
+                if self._given_up.wait(0.05):
+                    return
+            if self._given_up.wait(fault.delay):
                 return
             with open(self.directory / "faults.log", "a") as timeline:
                 print(time.strftime("%T", time.gmtime()), name, fault.inflict.__name__,

@@ -32,9 +32,9 @@ class Cluster(Daemon):
     """
 
     def __init__(self, settings: Optional[dict[str, object]] = None, *, durable: bool = False,
-                 primary: Optional["Cluster"] = None) -> None:
+                 primary: Optional["Cluster"] = None, port: int = 0) -> None:
         super().__init__("postgres")
-        self.port = free_port()
+        self.port = port or free_port()
         self.data = self.directory / "data"
         self.settings = {"listen_addresses": "127.0.0.1", "fsync": "on" if durable else "off",
                          **(settings or {})}
@@ -90,9 +90,9 @@ class Cluster(Daemon):
         self.stop(mode)
         self.start()
 
-    def standby(self, settings: Optional[dict[str, object]] = None) -> "Cluster":
+    def standby(self, settings: Optional[dict[str, object]] = None, port: int = 0) -> "Cluster":
         """A new hot standby that streams from this server; `cluster_name` names it there."""
-        return Cluster({**self.settings, **(settings or {})}, primary=self)
+        return Cluster({**self.settings, **(settings or {})}, primary=self, port=port)
 
     def promote(self) -> None:
         self._run(bindir() / "pg_ctl", "promote", "--wait", "--pgdata", self.data)

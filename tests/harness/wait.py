@@ -14,8 +14,11 @@ def wait_until(condition: Callable[[], T], what: str = "a condition",
     """Returns the first true value of condition(), or fails naming `what`."""
     __tracebackhide__ = True
     deadline = time.monotonic() + timeout
-    while not (value := condition()):
+    while True:
+        asked = time.monotonic()
+        if value := condition():
+            return value
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {timeout:g} s in vain for {what}")
-        time.sleep(interval)
-    return value
+        # A costly condition must not take the processor from what it waits for.
+        time.sleep(max(interval, min(time.monotonic() - asked, 0.25)))
