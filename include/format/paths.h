@@ -25,9 +25,9 @@ enum path_flag {
     PATH_KEEP = 1 << 3,
     PATH_RULE_BELOW = 1 << 4, /* a path could end somewhere inside the value */
     PATH_KEEP_BELOW = 1 << 5,
-    PATH_RULE_INTO = 1 << 6, /* a path names the value by its key, and goes on */
-    PATH_KEEP_INTO = 1 << 7,
-    PATH_ANY_NEXT = 1 << 8, /* a `*` could match its members, whatever their keys */
+    PATH_RULE_INTO = 1 << 6, /* a path comes to the value by its key or a `*`, and goes on */
+    PATH_KEEP_INTO = 1 << 7, /* the same, but only by its key */
+    PATH_ANY_NEXT = 1 << 8,  /* a `*` could match its members, whatever their keys */
     PATH_ACTIONS = PATH_HASH | PATH_MASK | PATH_DROP,
 };
 

@@ -111,7 +111,8 @@ void json_add_compact(struct buf *out, struct bytes json)
 static struct bytes trimmed(struct bytes text)
 {
     const char *end = text.data + text.size;
-    const char *start = json_skip_space(text.data, end);
+    bool has_bom = text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0;
+    const char *start = json_skip_space(text.data + (has_bom ? 3 : 0), end);
     while (end > start && (unsigned char)end[-1] <= ' ')
         end--;
     return (struct bytes){start, (size_t)(end - start)};
@@ -143,6 +144,19 @@ static bool looks_like_container(struct bytes text)
            bytes_equal(word, BYTES("fals")) || bytes_equal(word, BYTES("null"));
 }
 
+/* Also true of JSON that was cut short or has more after it, and of Python's {'key': 1}. */
+static bool starts_with_key(struct bytes text)
+{
+    const char *end = text.data + text.size;
+    const char *at = text.data;
+    while (at < end && *at == '[')
+        at = json_skip_space(at + 1, end);
+    if (at == end || *at != '{')
+        return false;
+    at = json_skip_space(at + 1, end);
+    return at < end && (*at == '"' || *at == '\'');
+}
+
 bool json_string_holds_json(struct bytes string, struct buf *scratch)
 {
     scratch->size = 0;
@@ -152,5 +166,5 @@ bool json_string_holds_json(struct bytes string, struct buf *scratch)
             return true;
         string = trimmed((struct bytes){room, unescape(room, inside_of(string))});
     }
-    return looks_like_container(string);
+    return starts_with_key(string) || looks_like_container(string);
 }

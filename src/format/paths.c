@@ -176,8 +176,8 @@ unsigned paths_enter(const struct paths *paths, const uint64_t *from, const stru
     for (size_t i = 0; i < paths->lane_count; i++) {
         const struct path_lane *lane = &paths->lanes[i];
         uint64_t named = key ? (from[i] & key->steps[i]) << 1 : 0;
-        uint64_t next =
-            skip_deep(lane, named | (from[i] & lane->any) << 1 | (from[i] & lane->deep));
+        uint64_t stepped = named | (from[i] & lane->any) << 1;
+        uint64_t next = skip_deep(lane, stepped | (from[i] & lane->deep));
         to[i] = next;
         flags |= flag_if(next & lane->rule_steps, PATH_RULE_BELOW) |
                  flag_if(next & lane->keep_steps, PATH_KEEP_BELOW) |
@@ -185,8 +185,8 @@ unsigned paths_enter(const struct paths *paths, const uint64_t *from, const stru
         if (next & lane->ends)
             flags |= flag_if(next & lane->hash, PATH_HASH) | flag_if(next & lane->mask, PATH_MASK) |
                      flag_if(next & lane->drop, PATH_DROP) | flag_if(next & lane->keep, PATH_KEEP);
-        if (named)
-            flags |= flag_if(named & lane->rule_steps, PATH_RULE_INTO) |
+        if (stepped)
+            flags |= flag_if(stepped & lane->rule_steps, PATH_RULE_INTO) |
                      flag_if(named & lane->keep_steps, PATH_KEEP_INTO);
     }
     return flags;

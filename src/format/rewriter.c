@@ -181,7 +181,8 @@ static bool open_level(struct rewriter *r, struct value value)
     };
     level->other_flags =
         paths_enter(r->paths, position(r, r->depth), NULL, position(r, r->depth + 1));
-    unsigned fate = (level->other_flags | level->inherited) & (PATH_ACTIONS | PATH_KEEP);
+    unsigned fate =
+        (level->other_flags | level->inherited) & (PATH_ACTIONS | PATH_KEEP | PATH_RULE_INTO);
     level->keeps_unnamed = level->is_object && fate == PATH_KEEP;
     return true;
 }

@@ -89,6 +89,9 @@ static const struct {
     {"m:payload.a\\.b m:payload.\\*", "{'a.b':1,'a':{'b':2},'*':3}",
      "{'a.b':" MASK ",'a':{'b':2},'*':" MASK "}"},
     {"m:payload.*.a", "[{'a':1},2,[{'a':3}]]", "[{'a':" MASK "},2,[{'a':3}]]"},
+    {"m:payload.*.a", "{'b':1,'c':'{\\'a\\':1}'}", NULL},
+    {"d:payload.b.*.a", "{'b':['{\\'a\\':1}']}", NULL},
+    {"m:payload.*.a", "{'b':{'c':'{\\'a\\':1}'}}", "{'b':{'c':'{\\'a\\':1}'}}"},
     {"m:payload.1", "[0,1,2]", "[0," MASK ",2]"},
     {"m:payload", "{'a':1}", MASK},
 
