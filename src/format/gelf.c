@@ -6,6 +6,7 @@
 #include <unistr.h>
 
 #include "format/audit.h"
+#include "format/digest.h"
 #include "format/envelope.h"
 #include "format/format.h"
 #include "format/timestamp.h"
@@ -18,6 +19,7 @@ enum {
 enum {
     INPUT_MAX_BYTES = 65536, /* the default of the input's "Max. HTTP chunk size" */
     FIELD_MAX_BYTES = 32766, /* a longer additional field fails the message when it is indexed */
+    CUT_FIELD_BYTES = 1024,
 };
 
 static const struct format_option options[] = {
@@ -73,6 +75,49 @@ static struct bytes short_message(const struct envelope *envelope)
     return is_blank(envelope->action) ? BYTES("event") : envelope->action;
 }
 
+/* False if the text had to be cut. Whoever chooses a long name must not vanish from the log. */
+static bool add_field(struct buf *out, struct bytes lead, struct bytes text)
+{
+    bool fits = text.size <= FIELD_MAX_BYTES;
+    if (!fits) {
+        text.size = CUT_FIELD_BYTES;
+        while (text.size && (text.data[text.size] & 0xc0) == 0x80)
+            text.size--;
+    }
+    json_add_member(out, lead, text);
+    return fits;
+}
+
+/* All but the payload. False if one of them did not fit. */
+static bool add_fields(struct buf *out, const struct envelope *envelope)
+{
+    char hex[DIGEST_HEX_SIZE];
+    bool whole = envelope->id.size <= FIELD_MAX_BYTES;
+    json_add_member(out, BYTES(",\"_event_id\":"),
+                    whole ? envelope->id : digest_hex(NULL, envelope->id, hex));
+    whole &= add_field(out, BYTES(",\"_action\":"), envelope->action);
+    whole &= add_field(out, BYTES(",\"_category\":"), envelope->category);
+    whole &= add_field(out, BYTES(",\"_outcome\":"), envelope->outcome);
+    whole &= add_field(out, BYTES(",\"_severity\":"), envelope->severity);
+    whole &= add_field(out, BYTES(",\"_actor_type\":"), envelope->actor.type);
+    whole &= add_field(out, BYTES(",\"_actor_id\":"), envelope->actor.id);
+    whole &= add_field(out, BYTES(",\"_target_type\":"), envelope->target.type);
+    whole &= add_field(out, BYTES(",\"_target_id\":"), envelope->target.id);
+    whole &= add_field(out, BYTES(",\"_source_ip\":"), envelope->source_ip);
+    whole &= add_field(out, BYTES(",\"_aggregate_id\":"), envelope->aggregate_id);
+    envelope_add_version(out, BYTES(",\"_aggregate_version\":"), envelope);
+    whole &= add_field(out, BYTES(",\"_traceparent\":"), envelope->traceparent);
+    return whole;
+}
+
+static void add_full_envelope(struct buf *out, const struct envelope *envelope)
+{
+    struct buf json = {0};
+    envelope_add_json(&json, envelope);
+    json_add_member(out, BYTES(",\"full_message\":"), buf_bytes(&json));
+    buf_free(&json);
+}
+
 static void encode(const struct format_settings *settings, const struct envelope *envelope,
                    struct buf *out)
 {
@@ -88,22 +133,13 @@ static void encode(const struct format_settings *settings, const struct envelope
     buf_add(out, BYTES(",\"level\":"));
     buf_add_char(out, levels[audit_severity(envelope->severity)]);
 
-    json_add_member(out, BYTES(",\"_event_id\":"), envelope->id);
-    json_add_member(out, BYTES(",\"_action\":"), envelope->action);
-    json_add_member(out, BYTES(",\"_category\":"), envelope->category);
-    json_add_member(out, BYTES(",\"_outcome\":"), envelope->outcome);
-    json_add_member(out, BYTES(",\"_severity\":"), envelope->severity);
-    json_add_member(out, BYTES(",\"_actor_type\":"), envelope->actor.type);
-    json_add_member(out, BYTES(",\"_actor_id\":"), envelope->actor.id);
-    json_add_member(out, BYTES(",\"_target_type\":"), envelope->target.type);
-    json_add_member(out, BYTES(",\"_target_id\":"), envelope->target.id);
-    json_add_member(out, BYTES(",\"_source_ip\":"), envelope->source_ip);
-    json_add_member(out, BYTES(",\"_aggregate_id\":"), envelope->aggregate_id);
-    envelope_add_version(out, BYTES(",\"_aggregate_version\":"), envelope);
-    json_add_member(out, BYTES(",\"_traceparent\":"), envelope->traceparent);
-    if (envelope->payload.size <= FIELD_MAX_BYTES)
+    bool whole = add_fields(out, envelope);
+    bool payload_fits = envelope->payload.size <= FIELD_MAX_BYTES;
+    if (payload_fits)
         json_add_member(out, BYTES(",\"_payload\":"), envelope->payload);
-    else
+    if (!whole)
+        add_full_envelope(out, envelope);
+    else if (!payload_fits)
         json_add_member(out, BYTES(",\"full_message\":"), envelope->payload);
     buf_add_char(out, '}');
 }

@@ -111,6 +111,23 @@ def test_gelf_mapping(outboxd, db, receiver):
     assert (odd["short_message"], odd["full_message"]) == ("test.event", large)
 
 
+def test_gelf_has_no_field_too_long_to_index(outboxd, db, receiver):
+    set_up(outboxd, receiver, "gelf")
+    kept = graylog(receiver, bulk=False)
+    long_id, long_name, longest = "i" * 32_767, "€" * 11_000, "x" * 32_766
+    db.emit(id="cut", actor_id=long_name, payload={"n": 1})
+    db.emit(id="whole", actor_id=longest)
+    db.emit(id=long_id)
+    outboxd.drain()
+    messages = {message["_event_id"]: message for message in kept}
+    cut, whole = messages["cut"], messages["whole"]
+    assert (cut["_actor_id"], json.loads(cut["_payload"])) == ("€" * 341, {"n": 1})
+    assert json.loads(cut["full_message"])["actor"] == {"id": long_name}
+    assert whole["_actor_id"] == longest and "full_message" not in whole
+    hashed = messages[hashlib.sha256(long_id.encode()).hexdigest()]
+    assert json.loads(hashed["full_message"])["id"] == long_id
+
+
 def test_gelf_in_bulk_with_hostile_text(outboxd, db, receiver):
     set_up(outboxd, receiver, "gelf", bulk=True)
     kept = graylog(receiver, bulk=True)
