@@ -1,4 +1,8 @@
 /* `outboxd replay`: queues retained events again, a few thousand in each transaction. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
 #include "base/mem.h"
 #include "cli/commands.h"
 #include "cli/figure.h"
@@ -11,10 +15,10 @@
 struct replay {
     const struct known_stream *stream;
     struct moment_text since, until;
-    int64_t first, beyond; /* the positions to look through */
+    int64_t from, beyond; /* the positions that are left to look through; none if `from` is 0 */
     struct moment_text oldest_retained;
     int64_t queued, already_pending;
-    struct moment_text stopped_at; /* "" unless the stream became full */
+    bool full; /* it stopped at max_pending */
 };
 
 static enum cli_status find_range(struct database *database, const struct cli_call *call,
@@ -33,7 +37,7 @@ static enum cli_status find_range(struct database *database, const struct cli_ca
                                     SESSION_PARAMS(replay->since.text, replay->until.text));
     if (!span)
         return CLI_FAILED;
-    replay->first = session_integer(span, 0, "first");
+    replay->from = MAX(replay->from, session_integer(span, 0, "first"));
     replay->beyond = session_integer(span, 0, "beyond");
     replay->oldest_retained = row_time(span, 0, "oldest_retained_at");
     PQclear(span);
@@ -43,25 +47,25 @@ static enum cli_status find_range(struct database *database, const struct cli_ca
 static bool take_steps(struct session *session, struct replay *replay, struct progress *progress,
                        struct error *error)
 {
-    int64_t from = replay->first;
+    int64_t first = replay->from;
     int64_t credit = 0;
     do {
-        progress_update(progress, from - replay->first);
-        PGresult *step = session_query(session, sql_commands_replay_step,
-                                       SESSION_PARAMS(replay->stream->id, replay->since.text,
-                                                      replay->until.text, session_number(from).text,
-                                                      session_number(replay->beyond).text,
-                                                      session_number(credit).text),
-                                       error);
+        progress_update(progress, replay->from - first);
+        PGresult *step = session_query(
+            session, sql_commands_replay_step,
+            SESSION_PARAMS(replay->stream->id, replay->since.text, replay->until.text,
+                           session_number(replay->from).text, session_number(replay->beyond).text,
+                           session_number(credit).text),
+            error);
         if (!step)
             return false;
-        from = session_integer(step, 0, "next");
+        replay->from = session_integer(step, 0, "next");
         credit = session_integer(step, 0, "credit");
         replay->queued += session_integer(step, 0, "queued");
         replay->already_pending += session_integer(step, 0, "already_pending");
-        replay->stopped_at = row_time(step, 0, "stopped_at");
+        replay->full = session_boolean(step, 0, "is_full");
         PQclear(step);
-    } while (from);
+    } while (replay->from && !replay->full);
     return true;
 }
 
@@ -79,8 +83,11 @@ static void print_json(const struct replay *replay)
     cli_json_add_integer(json, "queued", replay->queued);
     cli_json_add_integer(json, "already_pending", replay->already_pending);
     cli_json_add_text(json, "oldest_retained_at", or_null(&replay->oldest_retained));
-    mem_must(cJSON_AddBoolToObject(json, "stopped_at_limit", or_null(&replay->stopped_at) != NULL));
-    cli_json_add_text(json, "continue_since", or_null(&replay->stopped_at));
+    mem_must(cJSON_AddBoolToObject(json, "stopped_at_limit", replay->full));
+    if (replay->full)
+        cli_json_add_integer(json, "continue_from", replay->from);
+    else
+        mem_must(cJSON_AddNullToObject(json, "continue_from"));
     cli_print_json(json);
 }
 
@@ -97,6 +104,21 @@ static void print_text(const struct replay *replay)
         cli_say("the oldest retained event is from %s", replay->oldest_retained.text);
 }
 
+static char *command_for_rest(const struct replay *replay)
+{
+    return mem_printf("outboxd replay %s --since %s --until %s --from %" PRId64,
+                      replay->stream->name, replay->since.text, replay->until.text, replay->from);
+}
+
+static enum cli_status fail(const struct replay *replay, const struct error *error)
+{
+    char *rest = command_for_rest(replay);
+    cli_fail(CLI_FAILED, "%s; %s had been queued; go on with `%s`", error->text,
+             figure_of(replay->queued, "event").text, rest);
+    free(rest);
+    return CLI_FAILED;
+}
+
 static void warn(const struct replay *replay)
 {
     const struct known_stream *stream = replay->stream;
@@ -104,21 +126,24 @@ static void warn(const struct replay *replay)
         cli_warn("stream %s is registered with other settings than the file's, and the registered "
                  "filter was used; `outboxd migrate` registers the file's",
                  stream->name);
-    if (or_null(&replay->stopped_at))
+    if (replay->full) {
+        char *rest = command_for_rest(replay);
         cli_warn("stopped at the limit: stream %s has reached its max_pending of %s; once it has "
-                 "drained, go on with `outboxd replay %s --since %s --until %s`",
-                 stream->name, figure_count(stream->max_pending).text, stream->name,
-                 replay->stopped_at.text, replay->until.text);
+                 "drained, go on with `%s`",
+                 stream->name, figure_count(stream->max_pending).text, rest);
+        free(rest);
+    }
     if (replay->queued)
         streams_warn_if_stopped(stream);
 }
 
 static enum cli_status replay_range(struct database *database, const struct known_streams *streams,
-                                    const struct cli_call *call, void *unused)
+                                    const struct cli_call *call, void *from)
 {
-    (void)unused;
-    struct replay replay = {.stream =
-                                streams_find_present(streams, database->config, call->operand)};
+    struct replay replay = {
+        .stream = streams_find_present(streams, database->config, call->operand),
+        .from = *(const int64_t *)from,
+    };
     enum cli_status status = replay.stream ? find_range(database, call, &replay) : CLI_USAGE;
     if (status != CLI_DONE)
         return status;
@@ -131,12 +156,11 @@ static enum cli_status replay_range(struct database *database, const struct know
 
     struct error error;
     struct progress progress = progress_start("replaying");
-    progress.total = replay.beyond - replay.first;
+    progress.total = replay.beyond - replay.from;
     bool done = take_steps(database->session, &replay, &progress, &error);
     progress_finish(&progress);
     if (!done)
-        return cli_fail(CLI_FAILED, "%s; %s had been queued", error.text,
-                        figure_of(replay.queued, "event").text);
+        return fail(&replay, &error);
 
     (json ? print_json : print_text)(&replay);
     warn(&replay);
@@ -147,9 +171,11 @@ static enum cli_status run(const struct cli_call *call)
 {
     if (!cli_has(call, "since"))
         return cli_misuse(call, "say from when, such as --since 2h or --since 2026-03-01");
-    if (!period_check_flag(call, "since") || !period_check_flag(call, "until"))
+    int64_t from = 0;
+    if (!period_check_flag(call, "since") || !period_check_flag(call, "until") ||
+        !cli_number(call, "from", INT64_MAX, &from))
         return CLI_USAGE;
-    return streams_command(call, replay_range, NULL);
+    return streams_command(call, replay_range, &from);
 }
 
 const struct cli_command cli_replay = {
@@ -163,6 +189,7 @@ const struct cli_command cli_replay = {
         (const struct cli_flag[]){
             {.name = "since", .value = "T", .help = "inserted at or after this time; required"},
             {.name = "until", .value = "T", .help = "inserted before this time; default: now"},
+            {.name = "from", .value = "N", .help = "go on where a replay said that it stopped"},
             {.name = "json", .help = "print the result as JSON"},
             {0},
         },

@@ -88,9 +88,33 @@ def test_it_stops_at_the_limit_and_says_how_to_go_on(rig, db, outboxd, receiver)
     assert sorted(receiver.ids()) == sorted(ids[:2100])
 
     rest = outboxd.json(*shlex.split(re.search(r"`outboxd (.*)`", done.stderr)[1]), "--json")
-    assert (rest["stopped_at_limit"], rest["continue_since"]) == (False, None)
+    assert (rest["stopped_at_limit"], rest["continue_from"]) == (False, None)
     outboxd.drain()
-    assert (set(receiver.ids()), rig.dead()) == (set(ids), {})
+    assert (sorted(receiver.ids()), rig.dead()) == (sorted(ids), {})
+
+
+def test_going_on_misses_nothing_though_times_are_out_of_order(rig, db, outboxd, receiver):
+    ids = add_stream_late(rig, lambda: db.emit(3), backpressure={"max_pending": 1})
+    # As when two producers insert at once, or the clock is set back.
+    db.execute("ALTER TABLE outbox.events DISABLE TRIGGER stamp_event")
+    db.execute("UPDATE outbox.events SET inserted_at = inserted_at - interval '1 minute' "
+               "WHERE id = %s", ids[2])
+    position = 0
+    for count in (1, 2, 3):
+        position = replay(outboxd, "--since", "1h", "--from", position)["continue_from"]
+        outboxd.drain()
+        assert receiver.ids() == ids[:count]
+    assert position is None
+
+
+def test_after_an_error_it_says_how_to_go_on(rig, db, outboxd):
+    add_stream_late(rig, lambda: db.emit(2001))
+    db.execute("ALTER TABLE outbox.waiting ADD CONSTRAINT broken CHECK (seq <= 2000)")
+    done = outboxd.run("replay", "audit", "--since", "1h", status=1)
+    assert "2,000 events had been queued" in done.stderr
+    db.execute("ALTER TABLE outbox.waiting DROP CONSTRAINT broken")
+    rest = outboxd.json(*shlex.split(re.search(r"`outboxd (.*)`", done.stderr)[1]), "--json")
+    assert (rest["queued"], rest["already_pending"]) == (1, 0)
 
 
 def test_progress_on_a_terminal_gives_way_to_a_warning(rig, db, outboxd, keep):

@@ -44,11 +44,11 @@ END $$;
 
 -- Looks at some events from position p_from and before p_beyond, and queues those of the time range
 -- that the stream admits. `next` is where to go on, or NULL when it is done. If the stream is full,
--- `stopped_at` is the time of the first event that was left out.
+-- it is the first event that was left out. A time would not do: later events may have earlier ones.
 CREATE OR REPLACE FUNCTION @schema@.replay_step(
     p_stream int, p_since timestamptz, p_until timestamptz, p_from bigint, p_beyond bigint,
     INOUT credit bigint, OUT next bigint, OUT queued bigint, OUT already_pending bigint,
-    OUT stopped_at timestamptz
+    OUT is_full boolean
 ) LANGUAGE plpgsql AS $$
 DECLARE
     step CONSTANT int := 2000;
@@ -81,8 +81,6 @@ BEGIN
     SELECT * INTO credit, room FROM room_for(p_stream, cardinality(seqs), credit);
     queued := CASE WHEN room > 0 THEN requeue(p_stream, seqs[:room]) ELSE 0 END;
     credit := credit - queued;
-    IF room < cardinality(seqs) THEN
-        stopped_at := coalesce((SELECT inserted_at FROM events WHERE seq = seqs[room + 1]), p_since);
-        next := NULL;
-    END IF;
+    is_full := room < cardinality(seqs);
+    next := coalesce(seqs[room + 1], next);
 END $$;
