@@ -53,6 +53,14 @@ void cli_say(const char *format, ...)
     buf_free(&line);
 }
 
+static struct bytes leading_plain(struct bytes text)
+{
+    size_t size = 0;
+    while (size < text.size && text.data[size] >= ' ' && text.data[size] <= '~')
+        size++;
+    return (struct bytes){text.data, size};
+}
+
 /*
  * cJSON escapes only what JSON requires. Whatever else a terminal would act on stands inside a
  * string, where the \uXXXX of text_add_printable means the same character.
@@ -60,8 +68,12 @@ void cli_say(const char *format, ...)
 static void add_harmless_json(struct buf *out, struct bytes json)
 {
     for (size_t at = 0; at < json.size;) {
-        size_t size = text_char_size((struct bytes){json.data + at, json.size - at});
-        if (strchr("\t\n\r", json.data[at]))
+        struct bytes rest = {json.data + at, json.size - at};
+        struct bytes plain = leading_plain(rest);
+        size_t size = plain.size ? plain.size : text_char_size(rest);
+        if (plain.size)
+            buf_add(out, plain);
+        else if (strchr("\t\n\r", json.data[at]))
             buf_add_char(out, ' '); /* between the tokens of a raw value */
         else if (size)
             text_add_printable(out, (struct bytes){json.data + at, size});

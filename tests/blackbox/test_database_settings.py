@@ -136,3 +136,20 @@ def test_a_schema_of_another_name_works_beside_the_usual(outboxd, db, receiver, 
     assert receiver.ids() == ["own", "own"]
     assert "audit" in outboxd.run("status").stdout
     assert db.scalar("SELECT pending FROM outbox.stream_health") == 1
+
+
+@pytest.mark.parametrize("encoding, text, shown", [("WIN1252", b"\x81", "?"),
+                                                   ("EUC_JP", b"\xf5\xa1", "?"),
+                                                   ("SQL_ASCII", b"\xe9", "\ufffd")])
+def test_text_without_a_unicode_form_can_be_looked_at(encoded, outboxd, encoding, text, shown):
+    connection = encoded(encoding).connect(autocommit=True)
+    connection.set_client_encoding(encoding)
+    connection.cursor().execute(
+        b"INSERT INTO outbox.events (id, action, payload) "
+        b"VALUES ('odd', 'a%s', '[\"%s\"]'), ('odd%s', 'a', '1')" % (text, text, text))
+    outboxd.drain()
+    letters = outboxd.json("dead", "list", "--payload", "--json")
+    assert [(each["event_id"], each["action"], each["payload"]) for each in letters] == [
+        ("odd", f"a{shown}", [shown]), (f"odd{shown}", "a", 1)]
+    event = outboxd.json("trace", "odd", "--payload", "--json")
+    assert (event["action"], event["payload"]) == (f"a{shown}", [shown])

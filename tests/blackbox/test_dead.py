@@ -107,6 +107,19 @@ def test_many_letters_in_steps_up_to_the_limit(rig, outboxd, db, keep):
     assert terminal.wait_for("\r\033[K").startswith("\rpurging")
 
 
+def test_more_ids_than_one_step_takes(rig, outboxd, db):
+    streams = {"a": {}, "b": {}}
+    rig.migrate(streams)
+    ids = db.emit(3000)
+    bury(rig, streams)
+    chosen = [id for index, id in enumerate(ids) if index % 10]
+    flags = [f"--id={id}" for id in reversed(chosen)]
+    assert listed(outboxd, *flags) == [(stream, id) for id in chosen for stream in "ab"]
+    assert outboxd.json("dead", "retry", "--json", *flags)["streams"] == {"a": 2700, "b": 2700}
+    assert listed(outboxd, *flags) == []
+    assert listed(outboxd, "--stream", "a") == [("a", id) for id in ids[::10]]
+
+
 def test_a_removed_stream_keeps_its_letters(rig, outboxd, dead):
     rig.configure({"a": {}})
     outboxd.run("remove", "b")

@@ -3,14 +3,14 @@
 -- A payload above p_largest bytes is left out; with NULL, every payload is.
 CREATE OR REPLACE FUNCTION @schema@.trace_event(p_id text, p_largest int)
 RETURNS TABLE (id text, action text, occurred_at timestamptz, inserted_at timestamptz,
-               deliver_at timestamptz, bytes int, payload json)
+               deliver_at timestamptz, bytes int, payload text)
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = @schema@, pg_temp AS $$
 BEGIN
     PERFORM require_reader('deliveries', 'event_id');
     PERFORM require_reader('events', 'payload') WHERE p_largest IS NOT NULL;
     RETURN QUERY
-    SELECT e.id, e.action, e.occurred_at, e.inserted_at, e.deliver_at, e.bytes,
-           CASE WHEN e.bytes <= p_largest THEN e.payload END
+    SELECT e.id, showable(e.action), e.occurred_at, e.inserted_at, e.deliver_at, e.bytes,
+           CASE WHEN e.bytes <= p_largest THEN showable(e.payload::text) END
     FROM events e WHERE e.id = p_id;
 END $$;
 

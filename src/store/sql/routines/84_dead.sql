@@ -16,23 +16,26 @@ DECLARE
                            WHERE (SELECT true FROM dead WHERE stream = s AND seq >= p_from
                                   ORDER BY seq LIMIT 1));
     step int := 1 + 2000 / greatest(cardinality(streams), 1);
-    named bigint[] := ARRAY(SELECT seq FROM events WHERE id = ANY (ids));
+    named bigint[] := ARRAY(SELECT seq FROM (SELECT seq FROM events WHERE id = ANY (ids) OFFSET 0) e
+                            WHERE seq >= p_from ORDER BY seq);
     beyond bigint;
+    looked_at int8multirange;
 BEGIN
     WHILE p_from IS NOT NULL LOOP
         IF ids <> '{}' THEN
-            p_from := (SELECT min(seq) FROM unnest(named) seq WHERE seq >= p_from);
-            beyond := p_from + 1;
+            beyond := named[step + 1];
+            looked_at := set_of(named[:step]);
+            named := named[step + 1:];
         ELSE
             beyond := (SELECT min((SELECT seq FROM dead WHERE stream = s AND seq >= p_from
                                    ORDER BY seq OFFSET step LIMIT 1)) FROM unnest(streams) s);
+            looked_at := int8multirange(int8range(p_from, coalesce(beyond, 9223372036854775807)));
         END IF;
 
         RETURN QUERY
-        SELECT d.* FROM unnest(streams) s, LATERAL (
+        SELECT d.* FROM unnest(streams) s, unnest(looked_at) run, LATERAL (
             SELECT * FROM dead
-            WHERE stream = s AND seq >= p_from AND seq < coalesce(beyond, 9223372036854775807)
-            OFFSET 0) d
+            WHERE stream = s AND seq >= lower(run) AND seq < upper(run) OFFSET 0) d
         WHERE (reasons = '{}' OR d.reason = ANY (reasons))
           AND d.dead_at >= died_since AND d.dead_at < died_until
           AND (SELECT e.inserted_at >= since AND e.inserted_at < until
@@ -48,15 +51,17 @@ CREATE OR REPLACE FUNCTION @schema@.list_dead(
     p_streams int[], p_selection jsonb, p_from bigint, p_largest int
 ) RETURNS TABLE (seq bigint, stream text, event_id text, action text, reason text, attempts int,
                  last_error text, inserted_at timestamptz, dead_at timestamptz, bytes int,
-                 payload json)
+                 payload text)
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = @schema@, pg_temp AS $$
 #variable_conflict use_column
 BEGIN
     PERFORM require_reader('dead_letters',
                            CASE WHEN p_largest IS NULL THEN 'last_error' ELSE 'payload' END);
     RETURN QUERY
-    SELECT seq, name, id, action, reason, attempts, last_error, inserted_at, dead_at, bytes,
-           CASE WHEN bytes <= p_largest THEN (SELECT payload FROM events WHERE seq = page.seq) END
+    SELECT seq, name, showable(id), showable(action), reason, attempts, last_error, inserted_at,
+           dead_at, bytes,
+           CASE WHEN bytes <= p_largest
+                THEN showable((SELECT payload::text FROM events WHERE seq = page.seq)) END
     FROM (SELECT d.*, s.name, e.id, e.action, e.inserted_at, e.bytes,
                  sum(e.bytes) OVER (ORDER BY d.seq
                                     RANGE BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
