@@ -5,25 +5,18 @@ CREATE OR REPLACE FUNCTION @schema@.stamp_event() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = @schema@, pg_temp AS $$
 BEGIN
     -- ORMs write NULL or '' for what was left unset.
-    IF NEW.id <> '' AND NEW.action <> '' AND num_nulls(NEW.payload, NEW.occurred_at) = 0 THEN
-        NULL;
-    ELSE
+    IF (NEW.id <> '' AND NEW.action <> '' AND NEW.payload IS NOT NULL
+        AND NEW.occurred_at IS NOT NULL) IS NOT TRUE THEN
         NEW.id := coalesce(nullif(NEW.id, ''), new_id());
         NEW.action := nullif(NEW.action, '');
         NEW.payload := coalesce(NEW.payload, '{}');
         NEW.occurred_at := coalesce(NEW.occurred_at, clock_timestamp());
     END IF;
 
-    IF OLD.seq IS NULL THEN
-        -- The transaction id comes before the position: relays rely on it to find late commits.
-        NEW.seq := CASE WHEN pg_current_xact_id() IS NOT NULL
-                        THEN nextval('@schema@.event_seq') END;
-        NEW.inserted_at := clock_timestamp();
-    ELSE
-        NEW.seq := OLD.seq;
-        NEW.inserted_at := OLD.inserted_at;
-    END IF;
-
+    -- The transaction id comes before the position: relays rely on it to find late commits.
+    NEW.seq := coalesce(OLD.seq, CASE WHEN pg_current_xact_id() IS NOT NULL
+                                      THEN nextval('@schema@.event_seq') END);
+    NEW.inserted_at := coalesce(OLD.inserted_at, clock_timestamp());
     NEW.bytes := octet_length(concat(
         NEW.id, NEW.action, NEW.payload, NEW.aggregate_id, NEW.category, NEW.outcome,
         NEW.severity, NEW.message, NEW.source_ip, NEW.actor_type, NEW.actor_id, NEW.target_type,

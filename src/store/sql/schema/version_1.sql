@@ -20,17 +20,10 @@ CREATE SEQUENCE @schema@.event_seq CACHE 1;
 -- A sequence, because setting one takes no lock and leaves no dead row.
 CREATE SEQUENCE @schema@.quiet_until MINVALUE 0 START 0;
 
--- A version 7 UUID: 48 bits of milliseconds, 12 of their fraction, the rest random.
-CREATE FUNCTION @schema@.new_id() RETURNS text
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $id$
-DECLARE
-    us bigint := date_part('epoch', clock_timestamp()) * 1000000;
-BEGIN
-    RETURN encode(
-        overlay(uuid_send(gen_random_uuid())
-                PLACING int8send(((us / 1000) << 16) + (7 << 12) + us % 1000 * 4) FROM 1),
-        'hex')::uuid;
-END $id$;
+-- A version 7 UUID: 48 bits of milliseconds, the version, 12 bits of their fraction, the rest random.
+CREATE FUNCTION @schema@.new_id() RETURNS text LANGUAGE sql RETURN (
+    overlay(lpad(to_hex((date_part('epoch', clock_timestamp()) * 4096000)::bigint), 15, '0')
+            PLACING '7' FROM 13 FOR 0) || right(gen_random_uuid()::text, 18))::uuid::text;
 
 CREATE TABLE @schema@.events (
     id                text COLLATE "C" PRIMARY KEY DEFAULT @schema@.new_id(),
