@@ -87,6 +87,7 @@ void pump_surveyed(struct pump *pump, const struct survey *survey, int64_t now_m
 /* A look at the queue, from pump_cursor or from zero, found `first` there; 0 for nothing. */
 void pump_peeked(struct pump *pump, int64_t first, const struct snapshot *snapshot);
 int64_t pump_cursor(const struct pump *pump);
+bool pump_is_curious(const struct pump *pump); /* false: it will claim whatever a look finds */
 
 /* An event was probably inserted: claim without looking first. */
 void pump_nudge(struct pump *pump);

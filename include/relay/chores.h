@@ -1,6 +1,7 @@
 /*
  * Housekeeping on the slow connection: retention, what deleted events and removed streams leave
- * behind, and the figures for the gauges. Each chore goes in short steps with rests between them.
+ * behind, a look behind the cursors, and the figures for the gauges. Each chore goes in short steps
+ * with rests between them.
  */
 #pragma once
 

@@ -4,7 +4,8 @@
 #include "relay/stream.h"
 
 /*
- * Counts the backlog and sheds what is too much, unless that was done a moment ago: counting gets a
- * twentieth of the time at most. After the first check the watch is refreshed.
+ * Counts the backlog and sheds what is too much, unless that was done a moment ago: it rests twenty
+ * times as long as counting took, up to half a minute. After the first check the watch is
+ * refreshed.
  */
 void shed_check(struct stream *stream);

@@ -21,6 +21,9 @@ struct link_setup {
     struct secret url; /* these two must outlive the link */
     const char *schema;
     int64_t patience_ms; /* with a server that owes an answer and says nothing */
+    /* Optional, shared by links to one server: while another hears from it, a query is only slow.
+     */
+    int64_t *heard_ms;
 
     void *context;
     void (*idle)(void *context, bool is_new); /* it can take a query */

@@ -245,6 +245,11 @@ int64_t pump_cursor(const struct pump *pump)
     return pump->intake.horizon.cursor;
 }
 
+bool pump_is_curious(const struct pump *pump)
+{
+    return !pump->intake.fresh;
+}
+
 void pump_nudge(struct pump *pump)
 {
     pump->intake.fresh = true;

@@ -6,21 +6,22 @@
 #include "base/mem.h"
 #include "core/backoff.h"
 #include "relay/census.h"
-#include "relay/stream.h"
+#include "relay/courier.h"
+#include "relay/roster.h"
 #include "store/binary.h"
 #include "store/sql.h"
 
 enum {
     MIN_REST_MS = 1000,
     MAX_RETENTION_REST_MS = 60 * 1000,
-    REST_FACTOR = 20, /* after a round that achieved nothing, times what it took */
+    REST_FACTOR = 20, /* times what the steps took that achieved nothing */
 };
 
 /* How far a round of one chore has come. */
 struct round {
     int64_t cursor;
-    int64_t spent_ms;
-    bool fruitful;
+    int64_t wasted_ms;
+    bool fruitful; /* its last step */
 };
 
 struct chore {
@@ -62,11 +63,18 @@ static bool ask_events(struct relay *relay, const struct round *round, struct qu
     return relay->config->retain_events_ms != CONFIG_FOREVER;
 }
 
+/* Goes on from where any relay last was. What had to stay there is for the chore above. */
+static bool ask_new_events(struct relay *relay, const struct round *round, struct query *query)
+{
+    struct round resumed = {.cursor = round->cursor > 0 ? round->cursor : -1};
+    return ask_events(relay, &resumed, query);
+}
+
 static bool read_events(struct relay *relay, struct round *round, const PGresult *rows)
 {
     (void)relay;
     struct columns columns = {rows, 0, 0};
-    round->fruitful |= columns_integer(&columns) > 0;
+    round->fruitful = columns_integer(&columns) > 0;
     round->cursor = columns_integer(&columns);
     return round->cursor > 0;
 }
@@ -85,8 +93,8 @@ static bool ask_dead(struct relay *relay, const struct round *round, struct quer
 
 static bool read_dead(struct relay *relay, struct round *round, const PGresult *rows)
 {
-    (void)relay, (void)round;
-    return columns_integer(&(struct columns){rows, 0, 0}) > 0;
+    (void)relay;
+    return round->fruitful = columns_integer(&(struct columns){rows, 0, 0}) > 0;
 }
 
 static int64_t rest_of_dead(const struct config *config)
@@ -108,6 +116,32 @@ static bool read_tidy(struct relay *relay, struct round *round, const PGresult *
     return round->fruitful = round->cursor > 0;
 }
 
+static bool ask_sweep(struct relay *relay, const struct round *round, struct query *query)
+{
+    (void)round;
+    roster_add_ids(relay, query);
+    return true;
+}
+
+static bool read_sweep(struct relay *relay, struct round *round, const PGresult *rows)
+{
+    (void)round;
+    for (int i = 0; i < PQntuples(rows); i++) {
+        struct columns columns = {rows, i, 0};
+        const struct stream *stream = stream_find(relay, columns_bytes(&columns).data);
+        if (stream && stream->courier) {
+            pump_peeked(stream->courier->pump, columns_integer(&columns), &(struct snapshot){0});
+            courier_drive(stream->courier);
+        }
+    }
+    return false;
+}
+
+static int64_t rest_of_sweep(const struct config *config)
+{
+    return config->database.lease_ms;
+}
+
 static bool ask_census(struct relay *relay, const struct round *round, struct query *query)
 {
     (void)round;
@@ -124,8 +158,10 @@ static bool read_census(struct relay *relay, struct round *round, const PGresult
 static const struct chore all_chores[] = {
     {ask_nothing, read_removed, NULL, sql_relay_bury_removed, "clear removed streams"},
     {ask_dead, read_dead, rest_of_dead, sql_relay_expire_dead, "remove old dead letters"},
+    {ask_new_events, read_events, rest_of_events, sql_relay_expire_events, "remove old events"},
     {ask_events, read_events, rest_of_events, sql_relay_expire_events, "remove old events"},
     {ask_tidy, read_tidy, NULL, sql_relay_tidy, "clear up after deleted events"},
+    {ask_sweep, read_sweep, rest_of_sweep, sql_relay_sweep, "look behind the cursors"},
     {ask_census, read_census, NULL, sql_relay_census, "count for the metrics"},
 };
 
@@ -154,8 +190,7 @@ static void end_round(struct chores *chores)
     const struct chore *chore = &all_chores[chores->current];
     struct round *round = &chores->rounds[chores->current];
     int64_t rest_ms = chore->rest_ms ? chore->rest_ms(chores->relay->config) : 0;
-    if (!round->fruitful)
-        rest_ms = greater(rest_ms, REST_FACTOR * round->spent_ms);
+    rest_ms = greater(rest_ms, REST_FACTOR * round->wasted_ms);
     chores->due_ms[chores->current] = clock_ms() + greater(rest_ms, MIN_REST_MS);
     *round = (struct round){0};
 }
@@ -167,10 +202,12 @@ static void on_done(void *context, const struct answer *answer)
     struct round *round = &chores->rounds[chores->current];
     int64_t now_ms = clock_ms(), took_ms = now_ms - chores->began_ms;
     chores->working = false;
-    if (answer->rows)
-        round->spent_ms += took_ms;
-    if (relay_check(chores->relay, NULL, chore->doing, answer) &&
-        chore->read(chores->relay, round, answer->rows))
+    round->fruitful = false;
+    bool goes_on = relay_check(chores->relay, NULL, chore->doing, answer) &&
+                   chore->read(chores->relay, round, answer->rows);
+    if (answer->rows && !round->fruitful)
+        round->wasted_ms += took_ms;
+    if (goes_on)
         chores->due_ms[chores->current] = now_ms;
     else
         end_round(chores);

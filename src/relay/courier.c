@@ -65,8 +65,12 @@ static void on_fetched(void *context, const struct answer *answer)
     if (lease && relay_check(relay, courier->stream->name, "read events", answer)) {
         cargo_load(&courier->cargo, answer->rows, errand->skew_us, courier->pump, lease);
     } else if (lease) {
+        /* The heartbeat hands the lease back. Until then a later claim could overtake it. */
         pump_lost(courier->pump, lease, clock_ms());
-        presence_doubt(relay->presence);
+        if (answer->lost || courier->settings->policy.ordered)
+            presence_doubt(relay->presence);
+        else
+            presence_beat(relay->presence);
     }
     end_errand(errand);
     courier_drive(courier);

@@ -10,7 +10,8 @@
 
 enum {
     REST_FACTOR = 20,
-    MIN_REST_MS = 500
+    MIN_REST_MS = 500,
+    MAX_REST_MS = 30 * 1000,
 };
 
 static void tell(struct stream *stream, const struct stream_config *settings, int64_t count)
@@ -24,13 +25,14 @@ static void tell(struct stream *stream, const struct stream_config *settings, in
                  settings->overflow == OVERFLOW_REJECT_NEW ? "newest" : "oldest");
 }
 
-static void finish(struct stream *stream, bool is_complete)
+/* A check that failed counts too: a stream must not stay silent because it cannot be counted. */
+static void finish(struct stream *stream)
 {
     struct shedding *shedding = &stream->shedding;
     shedding->under_way = false;
     if (shedding->count > 0 && stream->courier)
         tell(stream, stream->courier->settings, shedding->count);
-    if (is_complete && !shedding->checked) {
+    if (!shedding->checked) {
         shedding->checked = true;
         watch_refresh(stream->relay->watch);
     }
@@ -41,7 +43,7 @@ static void on_shed(void *context, const struct answer *answer);
 static void step(struct stream *stream, struct columns from)
 {
     if (columns_null(&from)) {
-        finish(stream, true);
+        finish(stream);
         return;
     }
     struct query *query = query_new(sql_relay_shed, on_shed, stream);
@@ -55,7 +57,7 @@ static void on_shed(void *context, const struct answer *answer)
 {
     struct stream *stream = context;
     if (!relay_check(stream->relay, stream->name, "shed events", answer)) {
-        finish(stream, false);
+        finish(stream);
         return;
     }
     struct columns columns = {answer->rows, 0, 0};
@@ -71,11 +73,12 @@ static void on_counted(void *context, const struct answer *answer)
     struct stream *stream = context;
     struct shedding *shedding = &stream->shedding;
     int64_t now_ms = clock_ms();
+    int64_t rest_ms = REST_FACTOR * (now_ms - shedding->began_ms);
+    shedding->next_ms = now_ms + lesser(greater(rest_ms, MIN_REST_MS), MAX_REST_MS);
     if (!relay_check(stream->relay, stream->name, "count the backlog", answer)) {
-        finish(stream, false);
+        finish(stream);
         return;
     }
-    shedding->next_ms = now_ms + greater(REST_FACTOR * (now_ms - shedding->began_ms), MIN_REST_MS);
     shedding->last = columns_integer(&(struct columns){answer->rows, 0, 1});
     step(stream, (struct columns){answer->rows, 0, 0});
 }

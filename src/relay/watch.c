@@ -21,7 +21,7 @@ struct watch {
     struct relay *relay;
     struct alarm *alarm;
     struct tempo tempo;
-    int64_t peek_ms, survey_ms, sweep_ms; /* when each is next due; a sweep is a peek from zero */
+    int64_t peek_ms, survey_ms; /* when each is next due */
     int64_t surveyed_ms;
 
     /* The poll under way */
@@ -34,7 +34,7 @@ struct watch {
 static void schedule(struct watch *watch)
 {
     if (!watch->polling)
-        alarm_set(watch->alarm, lesser(watch->peek_ms, lesser(watch->survey_ms, watch->sweep_ms)));
+        alarm_set(watch->alarm, lesser(watch->peek_ms, watch->survey_ms));
 }
 
 /* NULL if a reload has come between. */
@@ -113,51 +113,49 @@ static void on_peeked(void *context, const struct answer *answer)
     courier_each(watch->relay, courier_drive);
 }
 
-static struct query *ask(struct watch *watch, const char *statement, query_done_fn *done,
-                         const struct numbers *cursors)
+static void list_streams(struct watch *watch)
 {
-    struct query *query = query_new(statement, done, watch);
-    query_array(query, &watch->ids);
-    query_array(query, cursors);
-    return query;
-}
-
-static struct numbers list_streams(struct watch *watch, bool from_zero)
-{
-    struct numbers cursors = {0};
     watch->ids.count = 0;
-    STREAMS_EACH (watch->relay, stream) {
+    STREAMS_EACH (watch->relay, stream)
         numbers_add(&watch->ids, stream->courier->id);
-        numbers_add(&cursors, from_zero ? 0 : pump_cursor(stream->courier->pump));
-    }
-    watch->streams = mem_resize(watch->streams, cursors.count + 1, sizeof(struct stream *));
+    watch->streams = mem_resize(watch->streams, watch->ids.count + 1, sizeof(struct stream *));
     size_t count = 0;
     STREAMS_EACH (watch->relay, stream)
         watch->streams[count++] = stream;
-    return cursors;
+}
+
+/* A pump that is held back has an old cursor, and a peek from there would walk over dead rows. */
+static struct query *ask(struct watch *watch, bool is_peek)
+{
+    struct numbers cursors = {0};
+    STREAMS_EACH (watch->relay, stream) {
+        const struct pump *pump = stream->courier->pump;
+        numbers_add(&cursors, is_peek && !pump_is_curious(pump) ? INT64_MAX : pump_cursor(pump));
+    }
+    struct query *query = is_peek ? query_new(sql_relay_peek, on_peeked, watch)
+                                  : query_new(sql_relay_survey, on_surveyed, watch);
+    query_array(query, &watch->ids);
+    query_array(query, &cursors);
+    numbers_free(&cursors);
+    return query;
 }
 
 static void poll_now(void *context)
 {
     struct watch *watch = context;
-    const struct database_config *database = &watch->relay->initial->database;
     int64_t now_ms = clock_ms();
     if (!presence_means(watch->relay->presence, now_ms).claim)
         return; /* the heartbeat that ends this refreshes the watch */
 
-    bool sweep = now_ms >= watch->sweep_ms;
-    if (sweep)
-        watch->sweep_ms = now_ms + database->lease_ms;
-    struct numbers cursors = list_streams(watch, sweep);
+    list_streams(watch);
     struct query *survey = NULL;
-    if (sweep || now_ms >= watch->survey_ms) {
-        survey = ask(watch, sql_relay_survey, on_surveyed, &cursors);
+    if (now_ms >= watch->survey_ms) {
+        survey = ask(watch, false);
         watch->surveyed_ms = now_ms;
-        watch->survey_ms = now_ms + database->poll_interval_ms;
+        watch->survey_ms = now_ms + watch->relay->initial->database.poll_interval_ms;
     }
-    struct query *peek = ask(watch, sql_relay_peek, on_peeked, &cursors);
+    struct query *peek = ask(watch, true);
     query_integer(peek, tempo_ask(&watch->tempo, now_ms));
-    numbers_free(&cursors);
 
     watch->polling = true;
     watch->asked_ms = now_ms;

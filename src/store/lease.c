@@ -84,11 +84,11 @@ struct query *lease_fetch(const struct lease_holder *holder, const struct fetch 
 
 bool lease_refetch(struct fetch *fetch, int64_t count, const struct answer *answer)
 {
-    bool is_untranslatable =
-        strcmp(answer->state, "22P05") == 0 || strcmp(answer->state, "22021") == 0;
+    /* Text without a UTF-8 form, bytes that are no text, a damaged value. */
+    bool is_one_events_fault = answer->state[0] && strstr("22P05 22021 XX001", answer->state);
     if (answer->rows && fetch->way == FETCH_BULK && PQntuples(answer->rows) < count)
         fetch->way = FETCH_USUAL;
-    else if (!answer->rows && fetch->way != FETCH_CAREFUL && is_untranslatable)
+    else if (!answer->rows && fetch->way != FETCH_CAREFUL && is_one_events_fault)
         fetch->way = FETCH_CAREFUL;
     else
         return false;

@@ -18,7 +18,8 @@
 
 enum {
     REDIAL_BASE_MS = 100,
-    REDIAL_MAX_MS = 3000
+    REDIAL_MAX_MS = 3000,
+    SLOW_QUERY_MS = 60 * 1000
 };
 
 enum link_state {
@@ -43,6 +44,7 @@ struct link {
     struct buf statement;
 
     struct query *query; /* the first that has not been answered */
+    int64_t began_ms;
     PGresult *result;
     struct answer answer;
     bool failed; /* this query, or one before it that had no callback */
@@ -149,7 +151,8 @@ static bool send_query(struct link *link, struct query *query)
 void link_run(struct link *link, struct query *query)
 {
     link->query = query;
-    alarm_set(link->alarm, clock_ms() + link->setup.patience_ms);
+    link->began_ms = clock_ms();
+    alarm_set(link->alarm, link->began_ms + link->setup.patience_ms);
     while (query && send_query(link, query))
         query = query->then;
     if (query)
@@ -258,8 +261,11 @@ static void on_ready(uv_poll_t *poll, int status, int events)
         return;
     }
 
+    int64_t now_ms = clock_ms();
+    if (link->setup.heard_ms)
+        *link->setup.heard_ms = now_ms;
     if (link->query)
-        alarm_set(link->alarm, clock_ms() + link->setup.patience_ms);
+        alarm_set(link->alarm, now_ms + link->setup.patience_ms);
     if (events & UV_WRITABLE)
         flush(link);
     take_results(link);
@@ -291,19 +297,31 @@ static void on_dialled(void *context, PGconn *conn, const struct error *error)
         lose(link);
 }
 
+static void lose_patience(struct link *link)
+{
+    const struct link_setup *setup = &link->setup;
+    int64_t now_ms = clock_ms(), waited_ms = now_ms - link->began_ms;
+    bool is_server_alive = setup->heard_ms && now_ms - *setup->heard_ms < setup->patience_ms / 2;
+    if (is_server_alive && link->state == STATE_UP && waited_ms < SLOW_QUERY_MS) {
+        alarm_set(link->alarm, now_ms + setup->patience_ms / 2);
+        return;
+    }
+    struct error why;
+    error_set(&why, "database at %s:%s: no answer for %.0f s", PQhost(link->conn),
+              PQport(link->conn), (double)waited_ms / 1000);
+    break_off(link, LINK_SILENT, &why);
+}
+
 static void on_alarm(void *context)
 {
     struct link *link = context;
-    struct error why;
     switch (link->state) {
     case STATE_DOWN:
         link->dial = dial_start(link->setup.loop, link->setup.url, on_dialled, link);
         break;
     case STATE_GREETING:
     case STATE_UP:
-        error_set(&why, "database at %s:%s: no answer for %.0f s", PQhost(link->conn),
-                  PQport(link->conn), (double)link->setup.patience_ms / 1000);
-        break_off(link, LINK_SILENT, &why);
+        lose_patience(link);
         break;
     case STATE_BROKEN:
         go_down(link);

@@ -8,6 +8,7 @@ struct store {
     struct store_setup setup;
     struct query *first, *last;
     bool is_up;
+    int64_t heard_ms;
     struct link *links[];
 };
 
@@ -66,6 +67,7 @@ struct store *store_open(const struct store_setup *setup)
                                                          .url = setup->url,
                                                          .schema = setup->schema,
                                                          .patience_ms = setup->patience_ms,
+                                                         .heard_ms = &store->heard_ms,
                                                          .context = store,
                                                          .idle = on_idle,
                                                          .down = on_down});

@@ -130,3 +130,15 @@ def test_events_gather_while_no_request_slot_is_free(rig, db, receiver):
     gate.open()
     rig.wait_for(ids)
     assert len(rig.sizes()) <= 3
+
+
+def test_a_huge_or_deleted_event_deep_in_a_backlog_costs_only_itself(rig, db, receiver):
+    rig.migrate()
+    ids = db.emit(3000)
+    db.execute("INSERT INTO outbox.events (id, action, payload) "
+               "VALUES ('huge', 'a', to_json(repeat('x', 6000000)))")
+    ids += db.emit(3000)
+    db.execute("DELETE FROM outbox.events WHERE id = %s", ids.pop(5000))
+    assert rig.outboxd.drain()["dead"] == 1
+    assert sorted(receiver.ids()) == sorted(ids)
+    assert rig.dead() == {"huge": "too_large"}

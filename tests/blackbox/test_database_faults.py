@@ -152,3 +152,27 @@ def test_through_pgbouncer_listen_url_brings_notifications_back(rig, db, pgbounc
     rig.start_idle()
     for _ in range(3):
         rig.wait_for(db.emit())
+
+
+def test_a_slow_query_is_not_taken_for_a_dead_server(rig, db, receiver):
+    rig.migrate(database={"lease": "3s"})
+    db.execute("""CREATE FUNCTION outbox.dawdle() RETURNS trigger LANGUAGE plpgsql
+                      AS 'BEGIN PERFORM pg_sleep(4); RETURN NULL; END';
+                  CREATE TRIGGER dawdle AFTER INSERT ON outbox.receipts
+                      EXECUTE FUNCTION outbox.dawdle()""")
+    ids = db.emit()
+    relay = rig.start()
+    rig.wait_until_settled()
+    assert receiver.ids() == ids
+    assert "no answer" not in relay.log()
+
+
+def test_a_copy_without_its_sequence_is_mended_on_reconnecting(rig, db):
+    rig.migrate()
+    rig.start()
+    rig.wait_for(db.emit(3))
+    db.execute("SELECT setval('outbox.event_seq', 1)")
+    db.execute("SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+               "WHERE application_name = 'outboxd' AND datname = current_database()")
+    wait_until(lambda: db.scalar("SELECT last_value FROM outbox.event_seq") >= 3, "the repair")
+    rig.wait_for(db.emit())

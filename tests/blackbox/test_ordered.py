@@ -244,3 +244,22 @@ def test_where_items_are_accepted_separately_a_request_has_one_of_an_aggregate(r
     assert all(len(by_aggregate(request)) == len(request) for request in requests)
     assert max(map(len, requests)) == 5
     assert by_aggregate(accepted) == by_aggregate(ids)
+
+
+def test_an_event_parked_while_its_predecessor_is_being_cleared_away_goes_on(rig, db, receiver):
+    rig.migrate(ordered=True, retry=NO_RETRY, circuit_breaker=NO_BREAKER)
+    receiver.handler = refusing(["first"], 500)
+    rig.outboxd.start()
+    db.emit(id="first", aggregate_id="a")
+    wait_until(lambda: rig.states()["first"] == ("pending", 1), "the first to fail")
+
+    # This holds up the relay's transaction, so that it is older than the event that it must wake.
+    holder = db.connect()
+    holder.cursor().execute("SELECT outbox.lock_retention()")
+    db.execute("DELETE FROM outbox.events WHERE id = 'first'")
+    wait_until(lambda: db.query("SELECT pid FROM pg_stat_activity WHERE wait_event = 'advisory' "
+                                "AND datname = current_database()"), "the clearing to begin")
+    db.emit(id="second", aggregate_id="a")
+    wait_until(lambda: rig.deliveries()["second"].next_attempt_at is None, "it to be parked")
+    holder.commit()
+    rig.wait_for(["second"])

@@ -83,3 +83,14 @@ def test_the_tables_stop_growing(rig, db, receiver):
                "SELECT 'a', n / 2 FROM generate_series(1, 3000) n")
     receiver.wait_for_events(6000)
     wait_until(lambda: rows_in_schema(db) <= idle + 5, "every table to empty", interval=0.2)
+
+
+def test_events_that_retention_had_to_pass_over_go_once_they_are_free(rig, db):
+    rig.migrate({"audit": {"filter": {"allow": ["held"]}}}, retention=BRIEF)
+    rig.outboxd.run("pause", "audit")
+    held = db.emit(3, action="held")
+    db.emit(10_000)
+    rig.start()
+    wait_until(lambda: retained(db) == set(held), "all but the pending events to go")
+    rig.outboxd.run("resume", "audit")
+    wait_until(lambda: not retained(db), "those to go too")

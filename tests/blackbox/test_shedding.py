@@ -89,3 +89,12 @@ def test_competing_relays_shed_no_more_than_one_would(rig, db):
     wait_until(lambda: len(rig.outboxd.json("status", "--json", status=None)["relays"]) == 3)
     assert sum(relay.stop()["dead"] for relay in relays) == 19000
     assert rig.dead() == overflow(ids[:19000])
+
+
+def test_a_backlog_that_cannot_be_counted_is_still_sent(rig, db):
+    rig.migrate(backpressure=limit(2))
+    ids = db.emit(5)
+    db.execute("ALTER FUNCTION outbox.find_overflow RENAME TO hidden")
+    relay = rig.start()
+    rig.wait_for(ids)
+    relay.wait_for_log("cannot count the backlog")

@@ -18,12 +18,13 @@ $$;
 
 -- An aggregate's line: the deliveries in `waiting` that its later events must not overtake,
 -- earliest first. Leased ones are left out unless pinned, since their relay keeps them in order.
+-- A scheduled one has due_at = since; no other is judged by now(), which may be older than it.
 -- The key is a range so that only waiting_key can give this order.
 CREATE OR REPLACE FUNCTION @schema@.line_of(p_stream int, p_key bigint, p_length int)
 RETURNS SETOF @schema@.waiting LANGUAGE sql STABLE AS $$
     SELECT * FROM @schema@.waiting
     WHERE stream = p_stream AND key BETWEEN p_key AND p_key
-      AND since <= now() AND (NOT leased OR due_at IS NULL)
+      AND (since <= now() OR due_at IS DISTINCT FROM since) AND (NOT leased OR due_at IS NULL)
     ORDER BY key, seq LIMIT p_length
 $$;
 

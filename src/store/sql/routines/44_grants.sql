@@ -10,7 +10,7 @@ DECLARE
                    erased}'::text[], '{SELECT, INSERT, UPDATE, DELETE}'::text[]),
                 ('{events}', '{SELECT, DELETE}'),
                 ('{event_rows, backlog, stream_health}', '{SELECT}'),
-                ('{event_seq, quiet_until}', '{SELECT, UPDATE}')
+                ('{event_seq, quiet_until, expired_to}', '{SELECT, UPDATE}')
              ) needed (relations, privileges),
             unnest(relations) relation, unnest(privileges) privilege
         WHERE NOT has_table_privilege(relation, privilege)

@@ -5,6 +5,16 @@ LANGUAGE sql IMMUTABLE AS $$
                  FROM jsonb_array_elements_text(patterns) pattern)
 $$;
 
+-- Logical replication and data-only copies bring the rows but not the sequence.
+CREATE OR REPLACE FUNCTION @schema@.mend_sequence() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    newest bigint := (SELECT max(seq) FROM events);
+BEGIN
+    IF newest > coalesce(pg_sequence_last_value('@schema@.event_seq'), 0) THEN
+        PERFORM setval('@schema@.event_seq', newest);
+    END IF;
+END $$;
+
 -- Makes the streams those of a file: {"name": {enabled, allow, deny, ordered, max_pending,
 -- overflow}}. Returns every stream with what happened to it: 'added', 'changed', 'same', 'absent'
 -- (not in the file) or 'removed' (in the file, but only p_revive brings it back).
@@ -13,15 +23,11 @@ RETURNS TABLE (stream_id int, stream_name text, change text) LANGUAGE plpgsql AS
 DECLARE
     wanted jsonb;
     known @schema@.streams;
-    newest bigint := (SELECT max(seq) FROM events);
 BEGIN
     PERFORM require_relay_grants();
     PERFORM pg_advisory_xact_lock(hashtext('outboxd register'), '@schema@.streams'::regclass::int);
 
-    -- Logical replication and data-only copies bring the rows but not the sequence.
-    IF newest > coalesce(pg_sequence_last_value('@schema@.event_seq'), 0) THEN
-        PERFORM setval('@schema@.event_seq', newest);
-    END IF;
+    PERFORM mend_sequence();
     INSERT INTO settings (notify) VALUES (p_notify)
     ON CONFLICT (one) DO UPDATE SET notify = p_notify WHERE settings.notify <> p_notify;
 

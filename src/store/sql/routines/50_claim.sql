@@ -100,15 +100,17 @@ BEGIN
     RETURN ready;
 END $$;
 
--- The delivery to probe with: the least recently tried, due or not.
+-- The delivery to probe with: the least recently tried of the thousand that are due first.
 CREATE OR REPLACE FUNCTION @schema@.least_tried(p_stream int, p_ordered boolean) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 BEGIN
     RETURN ARRAY(
         SELECT seq FROM (
-            SELECT seq, key FROM waiting
-            WHERE stream = p_stream AND NOT leased AND since <= now() AND due_at IS NOT NULL
-            ORDER BY tried_at NULLS FIRST, seq OFFSET 0) w
+            SELECT seq, key
+            FROM (SELECT seq, key, since, tried_at FROM waiting
+                  WHERE stream = p_stream AND NOT leased AND due_at IS NOT NULL
+                  ORDER BY due_at LIMIT 1000) soonest
+            WHERE since <= now() ORDER BY tried_at NULLS FIRST, seq OFFSET 0) w
         WHERE NOT p_ordered OR key IS NULL
            OR seq = (SELECT head.seq FROM line_of(p_stream, w.key, 1) head)
         LIMIT 1);
@@ -343,7 +345,8 @@ BEGIN
     END LOOP;
 END $$;
 
--- As read_lease, for when that failed on text that has no UTF-8 form: only such an event is lost.
+-- As read_lease, for when that failed on text that has no UTF-8 form or is damaged on disk: only
+-- such an event becomes a dead letter.
 CREATE OR REPLACE FUNCTION @schema@.read_lease_carefully(p_relay bigint, p_lease bigint, p_largest int)
 RETURNS SETOF @schema@.event_rows LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -354,11 +357,12 @@ BEGIN
         BEGIN
             PERFORM convert_to(event::text, 'UTF8');
             RETURN NEXT event;
-        EXCEPTION WHEN untranslatable_character OR character_not_in_repertoire THEN
+        EXCEPTION WHEN untranslatable_character OR character_not_in_repertoire OR data_corrupted THEN
             stub.seq := event.seq;
             stub.id := 'rejected';
-            stub.action := format('the event holds text that cannot be converted from %s to UTF-8',
-                                  getdatabaseencoding());
+            stub.action := CASE WHEN SQLSTATE = 'XX001' THEN 'the event is damaged on disk'
+                ELSE format('the event holds text that cannot be converted from %s to UTF-8',
+                            getdatabaseencoding()) END;
             RETURN NEXT stub;
         END;
     END LOOP;

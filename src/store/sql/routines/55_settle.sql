@@ -6,7 +6,19 @@ CREATE OR REPLACE FUNCTION @schema@.hand_back(p_stream int, p_seqs int8multirang
 LANGUAGE plpgsql AS $$
 DECLARE
     places tid[] := waiting_rows(p_stream, p_seqs);
+    keys bigint[];
 BEGIN
+    -- A ghost would be claimed again at once, and again, until its block was tidied.
+    IF EXISTS (SELECT FROM erased) THEN
+        WITH gone AS (
+            DELETE FROM waiting w
+            WHERE ctid = ANY (places) AND (SELECT true FROM events e WHERE e.seq = w.seq) IS NULL
+            RETURNING key
+        )
+        SELECT array_agg(key) INTO keys FROM gone;
+        PERFORM wake(p_stream, keys);
+        places := waiting_rows(p_stream, p_seqs);
+    END IF;
     UPDATE waiting SET leased = false, due_at = coalesce(due_at, now()) WHERE ctid = ANY (places);
     PERFORM enlist(p_stream, p_seqs, now());
 END $$;

@@ -31,6 +31,17 @@ BEGIN
         FROM unnest(p_streams, p_cursors) s (id, cursor));
 END $$;
 
+-- The first fresh delivery of each stream that has one, wherever its cursor is: the net under
+-- core/horizon.h. It walks over every row that vacuum has not removed.
+CREATE OR REPLACE FUNCTION @schema@.sweep(p_streams int[])
+RETURNS TABLE (stream_name text, first bigint) LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN QUERY
+    SELECT (SELECT name FROM streams WHERE id = asked), q.seq
+    FROM unnest(p_streams) asked,
+        LATERAL (SELECT seq FROM queue WHERE stream = asked ORDER BY seq LIMIT 1) q;
+END $$;
+
 -- Each stream's state, in the order asked. `may_overflow` comes from the span of its positions,
 -- which bounds the backlog without counting it.
 CREATE OR REPLACE FUNCTION @schema@.survey(p_streams int[], p_cursors bigint[])
@@ -114,6 +125,9 @@ BEGIN
 
     PERFORM FROM relays WHERE id = p_relay FOR UPDATE;
     known := FOUND;
+    IF NOT known OR p_generation > (SELECT generation FROM relays WHERE id = p_relay) THEN
+        PERFORM mend_sequence(); -- after a reconnect this may be another server
+    END IF;
     IF NOT known THEN
         INSERT INTO relays VALUES (p_relay, p_generation, p_host, p_pid, p_version, p_sends,
                                    p_definitions, p_listening, now(), now(), expiry);

@@ -35,13 +35,16 @@ BEGIN
 END $$;
 
 -- Deletes the old events that no stream needs from the first block at or after p_from. `next` is
--- where to go on, or NULL when only young events are left.
+-- where to go on, or NULL when only young events are left. For -1 it starts at the newest block
+-- that it has been to, and so does not pass again over events that have to stay.
 CREATE OR REPLACE FUNCTION @schema@.expire_events(
     p_from bigint, p_keep_ms bigint, OUT deleted bigint, OUT next bigint
 ) LANGUAGE plpgsql AS $$
 DECLARE
     cutoff timestamptz := now() - p_keep_ms * interval '1 millisecond';
-    first bigint := (SELECT min(seq) FROM events WHERE seq >= p_from);
+    frontier bigint := coalesce(pg_sequence_last_value('@schema@.expired_to'), 0);
+    first bigint := (SELECT min(seq) FROM events
+                     WHERE seq >= CASE WHEN p_from < 0 THEN frontier ELSE p_from END);
     beyond bigint := upper(block_range(first >> 12));
 BEGIN
     deleted := 0;
@@ -49,8 +52,11 @@ BEGIN
                    WHERE seq >= first AND seq < beyond AND inserted_at < cutoff) THEN
         RETURN;
     END IF;
-    next := beyond;
     PERFORM set_config('synchronous_commit', 'off', true), lock_retention();
+    IF first >= frontier THEN
+        PERFORM setval('@schema@.expired_to', lower(block_range(first >> 12)));
+    END IF;
+    next := beyond;
 
     -- One statement and so one snapshot, in which every delivery is in exactly one table.
     DELETE FROM events
@@ -112,6 +118,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     this bigint := (SELECT min(block) FROM erased WHERE block >= p_from);
     haunted record;
+    latest record;
     finished boolean := true;
     places tid[];
     keys bigint[];
@@ -141,16 +148,19 @@ BEGIN
     END IF;
 
     -- A stream's last success outlives its last receipt.
-    WITH gone AS (
-        DELETE FROM receipts
-        WHERE block = this AND NOT seqs && (
-            SELECT set_of(array_agg(seq)) FROM events
-            WHERE seq >= lower(block_range(this)) AND seq < upper(block_range(this)))
-        RETURNING stream, delivered_at
-    )
-    UPDATE stream_state t SET last_success_at = greatest(last_success_at, latest.at)
-    FROM (SELECT stream, max(delivered_at) AS at FROM gone GROUP BY stream) latest
-    WHERE t.stream = latest.stream
-      AND latest.at >= (SELECT max(delivered_at) FROM receipts WHERE stream = latest.stream);
+    FOR latest IN
+        WITH gone AS (
+            DELETE FROM receipts
+            WHERE block = this AND NOT seqs && (
+                SELECT set_of(array_agg(seq)) FROM events
+                WHERE seq >= lower(block_range(this)) AND seq < upper(block_range(this)))
+            RETURNING stream, delivered_at
+        )
+        SELECT stream, max(delivered_at) AS at FROM gone GROUP BY stream ORDER BY stream
+    LOOP
+        UPDATE stream_state SET last_success_at = greatest(last_success_at, latest.at)
+        WHERE stream = latest.stream AND NOT EXISTS (
+            SELECT FROM receipts WHERE stream = latest.stream AND delivered_at > latest.at);
+    END LOOP;
     RETURN this + 1;
 END $$;

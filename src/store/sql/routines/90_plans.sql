@@ -9,7 +9,7 @@ BEGIN
         SELECT oid FROM pg_proc
         WHERE pronamespace = '@schema@'::regnamespace AND proname IN (
             'stream_status', 'trace_deliveries', 'replay_step', 'list_dead', 'clear_dead',
-            'oldest_pending', 'census', 'refresh',
+            'oldest_pending', 'sweep', 'census', 'refresh',
             'lock_stream', 'bury_range', 'requeue', 'register', 'claim', 'read_lease',
             'read_lease_carefully', 'settle', 'report', 'peek', 'survey', 'is_drained',
             'heartbeat', 'dismiss', 'reap', 'find_overflow', 'bury_removed', 'expire_events',

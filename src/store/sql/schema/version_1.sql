@@ -20,6 +20,9 @@ CREATE SEQUENCE @schema@.event_seq CACHE 1;
 -- A sequence, because setting one takes no lock and leaves no dead row.
 CREATE SEQUENCE @schema@.quiet_until MINVALUE 0 START 0;
 
+-- The first position of the newest block that retention has been to.
+CREATE SEQUENCE @schema@.expired_to MINVALUE 0 START 0;
+
 -- A version 7 UUID: 48 bits of milliseconds, the version, 12 bits of their fraction, the rest random.
 CREATE FUNCTION @schema@.new_id() RETURNS text LANGUAGE sql RETURN (
     overlay(lpad(to_hex((date_part('epoch', clock_timestamp()) * 4096000)::bigint), 15, '0')
