@@ -344,11 +344,12 @@ static struct item_verdict judge_item(struct item item, struct buf *reasons)
         return (struct item_verdict){VERDICT_REFUSED, "an ingest pipeline dropped the event"};
     if (bytes_equal(item.failure_store, BYTES("\"used\"")))
         return (struct item_verdict){VERDICT_REFUSED, "the event went to the failure store"};
-    if (item.status / 100 == 2 || item.status == 409)
+    struct bytes type = error_type(item.error);
+    if (item.status / 100 == 2 ||
+        (item.status == 409 && bytes_equal(type, BYTES("version_conflict_engine_exception"))))
         return (struct item_verdict){VERDICT_ACCEPTED, NULL};
 
     const struct cause *cause = cause_of(item.error);
-    struct bytes type = error_type(item.error);
     const char *reason = reasons->data + reasons->size;
     buf_printf(reasons, "item status %d%s%.*s%s%s", item.status, type.size ? " " : "",
                (int)type.size, type.data, cause ? ": " : "", cause ? cause->meaning : "");

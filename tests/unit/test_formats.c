@@ -168,6 +168,7 @@ static const struct {
     {"elasticsearch", 200, BULK(CREATED), "A", ""},
     {"elasticsearch", 200, BULK("{ 'create' : { 'status' : 201 } }"), "A", ""},
     {"elasticsearch", 200, BULK_ERROR(409, "version_conflict_engine_exception", ""), "A", ""},
+    {"elasticsearch", 200, BULK_ERROR(409, "status_exception", ""), "AFA", "409"},
     {"elasticsearch", 200, BULK_ERROR(400, "mapper_parsing_exception", ""), "ARA", "mapping"},
     {"elasticsearch", 200, BULK_ERROR(400, "illegal_argument_exception", "one immense term"), "ARA",
      "too long"},
