@@ -11,23 +11,28 @@
 #include <stdint.h>
 
 enum {
-    TEMPO_FAST_POLL_MS = 10,
+    TEMPO_FAST_POLL_MS = 20,
     TEMPO_QUIET_MS = 200,  /* what is asked for at a time */
-    TEMPO_WINDOW_MS = 100, /* over which the two below are counted */
+    TEMPO_WINDOW_MS = 100, /* over which those below are counted */
     TEMPO_BUSY_NOTIFICATIONS = 30,
     TEMPO_BUSY_EVENTS = 15,
+    /* Fewer notifications will do if they bring this many events, to be claimed in fewer turns. */
+    TEMPO_FLOOD_NOTIFICATIONS = 4,
+    TEMPO_FLOOD_EVENTS = 1000,
 };
 
 /* A zeroed one is calm. */
 struct tempo {
-    int64_t notifications, notified_ms; /* how many since then */
-    int64_t head, head_ms;              /* the highest position at that time */
-    bool hushing;                       /* it is this relay that asks for quiet */
+    int64_t notifications, notified_ms;  /* how many since then */
+    int64_t notified_head, claimed_head; /* the highest position that claims saw then, and now */
+    int64_t head, head_ms;               /* the highest position at that time */
+    bool hushing;                        /* it is this relay that asks for quiet */
     int64_t asked_ms;
     int64_t fast_until_ms;
 };
 
 void tempo_notified(struct tempo *tempo, int64_t now_ms);
+void tempo_claimed(struct tempo *tempo, int64_t head);
 
 /* For how long the poll that starts now is to ask for quiet; 0: not this time. */
 int64_t tempo_ask(struct tempo *tempo, int64_t now_ms);

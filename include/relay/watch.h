@@ -17,3 +17,6 @@ void watch_refresh(struct watch *watch);
 
 /* Events were inserted or, with `of_state`, anything may have changed. */
 void watch_notified(struct watch *watch, bool of_state);
+
+/* A claim found this to be the highest position handed out. */
+void watch_claimed(struct watch *watch, int64_t head);

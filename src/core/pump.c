@@ -8,7 +8,7 @@
 
 enum {
     /* Beyond this, a larger claim saves the database next to nothing. */
-    MAX_APPETITE = 1000,
+    MAX_APPETITE = 1500,
     CLAIM_RETRY_MS = 500,
     SETTLE_RETRY_MS = 100,
 };

@@ -12,11 +12,20 @@ void tempo_notified(struct tempo *tempo, int64_t now_ms)
     if (now_ms - tempo->notified_ms >= TEMPO_WINDOW_MS) {
         tempo->notified_ms = now_ms;
         tempo->notifications = 0;
+        tempo->notified_head = tempo->claimed_head;
     }
-    if (++tempo->notifications >= TEMPO_BUSY_NOTIFICATIONS && !tempo->hushing) {
+    tempo->notifications++;
+    bool is_flood = tempo->notifications >= TEMPO_FLOOD_NOTIFICATIONS &&
+                    tempo->claimed_head - tempo->notified_head >= TEMPO_FLOOD_EVENTS;
+    if ((is_flood || tempo->notifications >= TEMPO_BUSY_NOTIFICATIONS) && !tempo->hushing) {
         tempo->hushing = true;
         tempo->head_ms = 0;
     }
+}
+
+void tempo_claimed(struct tempo *tempo, int64_t head)
+{
+    tempo->claimed_head = head;
 }
 
 int64_t tempo_ask(struct tempo *tempo, int64_t now_ms)

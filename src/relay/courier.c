@@ -86,6 +86,7 @@ static void on_claimed(void *context, const struct answer *answer)
         struct claim_result result = {.health.asked_ms = errand->began_us / 1000};
         errand->skew_us = clock_us() - lease_read_result(answer->rows, &result);
         errand->lease = pump_claimed(courier->pump, &result, clock_ms());
+        watch_claimed(relay->watch, result.scan.head);
         courier->in_bulk = result.count >= BULK_EVENTS;
         if (result.answer == CLAIM_UNKNOWN_RELAY)
             presence_beat(relay->presence);

@@ -203,3 +203,8 @@ void watch_notified(struct watch *watch, bool of_state)
         schedule(watch);
     }
 }
+
+void watch_claimed(struct watch *watch, int64_t head)
+{
+    tempo_claimed(&watch->tempo, head);
+}

@@ -7,6 +7,7 @@
 #include <openssl/ssl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 
 #include "base/alarm.h"
 #include "base/mem.h"
@@ -19,7 +20,9 @@
 enum {
     REDIAL_BASE_MS = 100,
     REDIAL_MAX_MS = 3000,
-    SLOW_QUERY_MS = 60 * 1000
+    SLOW_QUERY_MS = 60 * 1000,
+    STREAMING_BYTES = 8000,
+    MAX_READS = 64, /* in one turn of the loop */
 };
 
 enum link_state {
@@ -33,6 +36,7 @@ struct link {
     struct link_setup setup;
     enum link_state state;
     struct alarm *alarm;
+    struct alarm *nap; /* in place of the poll, while a large result comes in */
     struct dial *dial;
     int64_t failures;
     uint64_t seed;
@@ -84,6 +88,7 @@ static void break_off(struct link *link, enum link_fault fault, const struct err
     link->state = STATE_BROKEN;
     if (link->poll)
         uv_poll_stop(link->poll);
+    alarm_set(link->nap, NEVER);
     alarm_set(link->alarm, 0);
 }
 
@@ -242,36 +247,70 @@ static void take_notifications(struct link *link)
     }
 }
 
-/* What TLS has decrypted and libpq has not yet taken does not make the socket readable. */
-static bool has_decrypted_input(const struct link *link)
+/* What TLS has decrypted and libpq has not yet taken counts too: no poll would tell of it. */
+static int unread_bytes(const struct link *link)
 {
+    int bytes = 0;
+    ioctl(PQsocket(link->conn), FIONREAD, &bytes);
     SSL *ssl = PQsslStruct(link->conn, "OpenSSL");
-    return ssl && SSL_pending(ssl) > 0;
+    return bytes + (ssl ? SSL_pending(ssl) : 0);
 }
 
-static void on_ready(uv_poll_t *poll, int status, int events)
+/* Returns about how many bytes there were, or -1 if the connection is lost. */
+static int read_input(struct link *link)
 {
-    struct link *link = poll->data;
-    bool alive;
-    do {
-        alive = PQconsumeInput(link->conn);
-    } while (alive && has_decrypted_input(link));
-    if (!alive || status < 0) {
+    int found = unread_bytes(link);
+    for (int reads = 0; reads < MAX_READS; reads++) {
+        if (!PQconsumeInput(link->conn))
+            return -1;
+        if (unread_bytes(link) == 0)
+            return found;
+        (void)PQisBusy(link->conn); /* it parses, so that libpq's buffer stays small */
+    }
+    return INT32_MAX;
+}
+
+static void receive(void *context)
+{
+    struct link *link = context;
+    int found = read_input(link);
+    if (found < 0) {
         lose(link);
         return;
     }
-
     int64_t now_ms = clock_ms();
     if (link->setup.heard_ms)
         *link->setup.heard_ms = now_ms;
     if (link->query)
         alarm_set(link->alarm, now_ms + link->setup.patience_ms);
-    if (events & UV_WRITABLE)
-        flush(link);
+
+    const struct query *query = link->query;
     take_results(link);
     take_notifications(link);
-    if (PQstatus(link->conn) != CONNECTION_OK)
+    if (link->state == STATE_BROKEN)
+        return;
+
+    /* A large result comes 8 kB at a time. Waking for each piece would slow the server too. */
+    bool is_streaming =
+        found == INT32_MAX || (found >= STREAMING_BYTES && query && link->query == query);
+    if (PQstatus(link->conn) != CONNECTION_OK) {
         lose(link);
+    } else if (is_streaming) {
+        link->events = 0;
+        uv_poll_stop(link->poll);
+        alarm_set(link->nap, now_ms + 1);
+    } else {
+        flush(link);
+    }
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events)
+{
+    (void)events;
+    struct link *link = poll->data;
+    if (status < 0)
+        link->events = 0; /* libuv has stopped the poll; a read tells what is wrong */
+    receive(link);
 }
 
 /* Coming up */
@@ -335,6 +374,7 @@ struct link *link_open(const struct link_setup *setup)
     link->setup = *setup;
     link->seed = uv_hrtime();
     link->alarm = alarm_new(setup->loop, on_alarm, link);
+    link->nap = alarm_new(setup->loop, receive, link);
     alarm_set(link->alarm, 0);
     return link;
 }
@@ -346,6 +386,7 @@ void link_close(struct link *link)
     hang_up(link);
     query_free(link->query);
     alarm_close(link->alarm);
+    alarm_close(link->nap);
     buf_free(&link->statement);
     free(link);
 }

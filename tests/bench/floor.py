@@ -1,15 +1,26 @@
 """The floor: outboxd's own statements run by pgbench, with no relay and no HTTP."""
 import math
 
+from harness import ROOT
+
 from .contenders import Outboxd
 from .events import sql
 from .pgbench import pgbench
 from .receiver import Failure
 
-BATCH = 500
+BATCH = 1500  # what a relay claims at a time from a backlog
 ANNOUNCE_RELAY = """SELECT outbox.heartbeat(
     1, 1, 3600000, 0, '{}', 'pgbench', 0, '', '{}', '{}', '{}', NULL)"""
 DELIVERED = "SELECT count(*) FROM outbox.receipts, outbox.members(seqs)"
+
+
+def script():
+    """With the relay's own statement to read a lease."""
+    read = (ROOT / "src/store/sql/relay/read_bulk.sql").read_text()
+    for name, value in (("@schema@", "outbox"), ("$1", "1"), ("$2", ":lease"), ("$3", "524288"),
+                        ("$4", str(BATCH))):
+        read = read.replace(name, value)
+    return sql("floor").replace("@read@", read)
 
 
 def trial(lab, count, clients):
@@ -17,7 +28,7 @@ def trial(lab, count, clients):
         db.execute(ANNOUNCE_RELAY)
         with lab.database_cost(count) as cost:
             batches, rate = pgbench(
-                db, sql("floor"), f"--client={clients}", f"--jobs={clients}",
+                db, script(), f"--client={clients}", f"--jobs={clients}",
                 f"--transactions={math.ceil(count / BATCH / clients)}",
                 "--define=turn=0", f"--define=clients={clients}", f"--define=batch={BATCH}")
         if (delivered := db.scalar(DELIVERED)) != count:

@@ -40,7 +40,7 @@ def tuned_loop(lab, streams=1):
 
 def latency(db, contender, relay, receiver, serials):
     """From sending COMMIT to arrival, for a range of events, of which WARM_UP are not timed."""
-    events.commit_paced(db, contender.insert, serials[:WARM_UP], 4 * LATENCY_RATE)
+    events.commit_paced(db, contender.insert, serials[:WARM_UP], LATENCY_RATE)
     receiver.wait_for(WARM_UP, relay)
     committed_at = events.commit_paced(db, contender.insert, serials[WARM_UP:], LATENCY_RATE)
     receiver.wait_for(len(serials), relay)

@@ -1,8 +1,11 @@
 """The relay outlasts restarts, failovers, silence and poolers, and loses nothing to them."""
 
+import os
+import shutil
+
 import pytest
 
-from harness import Proxy, free_port, wait_until
+from harness import Authority, Proxy, free_port, wait_until
 from harness.database import Database
 from harness.rig import NEVER, Rig, insert, stays
 
@@ -176,3 +179,17 @@ def test_a_copy_without_its_sequence_is_mended_on_reconnecting(rig, db):
                "WHERE application_name = 'outboxd' AND datname = current_database()")
     wait_until(lambda: db.scalar("SELECT last_value FROM outbox.event_seq") >= 3, "the repair")
     rig.wait_for(db.emit())
+
+
+def test_large_results_come_whole_over_tls(own_rig, tmp_path):
+    rig, cluster = own_rig, own_rig.db.cluster
+    authority, owner = Authority(tmp_path), cluster.data.stat()
+    for made, name in zip(authority.issue("database"), ("server.crt", "server.key")):
+        os.chown(shutil.copy(made, cluster.data / name), owner.st_uid, owner.st_gid)
+    cluster.psql("ALTER SYSTEM SET ssl = on; SELECT pg_reload_conf()")
+    wait_until(lambda: cluster.psql("SHOW ssl") == "on", "the server to offer TLS")
+    rig.migrate(database={
+        "url": f"{rig.db.url}?sslmode=verify-full&sslrootcert={authority.ca_file}"})
+    ids = rig.db.emit(4000) + rig.db.emit(30, payload=f'"{"x" * 100_000}"')
+    assert "no answer" not in rig.outboxd.run("run", "--until-empty").stderr
+    assert sorted(rig.receiver.ids()) == sorted(ids)

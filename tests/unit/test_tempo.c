@@ -54,6 +54,17 @@ START_TEST(quiet_that_another_relay_asked_for_makes_this_one_poll)
 }
 END_TEST
 
+START_TEST(a_few_notifications_are_hushed_only_if_they_bring_many_events)
+{
+    int64_t events = _i ? TEMPO_FLOOD_EVENTS / 2 : TEMPO_FLOOD_EVENTS / 50;
+    for (int i = 0; i < 20; i++) {
+        notify(1, 10);
+        tempo_claimed(&tempo, head += events);
+    }
+    ck_assert_int_eq(tempo_is_fast(&tempo, now_ms), _i);
+}
+END_TEST
+
 START_TEST(without_notifications_a_flow_of_events_is_reason_to_poll_fast)
 {
     poll_a_second(10, true);
@@ -71,6 +82,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_flood_is_hushed_for_as_long_as_it_lasts);
     tcase_add_test(tests, quiet_that_another_relay_asked_for_makes_this_one_poll);
     tcase_add_test(tests, without_notifications_a_flow_of_events_is_reason_to_poll_fast);
+    tcase_add_loop_test(tests, a_few_notifications_are_hushed_only_if_they_bring_many_events, 0, 2);
     suite_add_tcase(suite, tests);
     return suite;
 }

@@ -6,8 +6,8 @@ from ..trials import drain, tuned_loop
 
 
 def measure(lab):
-    count = lab.size(200_000)
-    jobs = max(50_000, count // 4)  # of fewer, a job queue fetches too much during its warm-up
+    count = lab.size(500_000)
+    jobs = max(50_000, count // 10)  # of fewer, a job queue fetches too much during its warm-up
     runs = lab.interleave({
         "outboxd": lambda: drain(lab, Outboxd(), count),
         "floor": lambda: floor.drain(lab, count),

@@ -39,7 +39,7 @@ def trial(lab, contender, streams, count):
 
 
 def measure(lab):
-    count = lab.size(50_000)
+    count = lab.size(100_000)
 
     def outboxd(streams):
         return trial(lab, Outboxd(*[{}] * streams, retention={"events": "1s"}), streams, count)

@@ -23,7 +23,7 @@ def fill_behind_stuck(lab, outboxd, db, count):
 
 
 def measure(lab):
-    count, ordered = lab.size(100_000), Outboxd({"ordered": True})
+    count, ordered = lab.size(200_000), Outboxd({"ordered": True})
     stuck = f"outboxd, ordered, {lab.size(100_000):,} more stuck"
     runs = lab.interleave({
         "outboxd, unordered": lambda: drain(lab, Outboxd(), count),

@@ -14,7 +14,7 @@ def produce(lab, db, contender):
     script = (f"\\set turn :turn + 1\n\\set serial :turn * {PRODUCERS} + :client_id\n"
               + contender.insert(f"VALUES ({events.row('(:serial)::bigint')})"))
     return pgbench(db, script, f"--client={PRODUCERS}", "--jobs=2", "--define=turn=0",
-                   f"--time={lab.seconds(4)}")
+                   f"--time={lab.seconds(8)}")
 
 
 def relayed(lab, contender):

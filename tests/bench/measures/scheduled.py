@@ -16,7 +16,7 @@ def fill_behind_future(lab, outboxd, db, count):
 
 
 def measure(lab):
-    count, crowded = lab.size(100_000), f"outboxd, {lab.size(1_000_000):,} more due tomorrow"
+    count, crowded = lab.size(200_000), f"outboxd, {lab.size(1_000_000):,} more due tomorrow"
     runs = lab.interleave({
         "outboxd": lambda: drain(lab, Outboxd(), count),
         crowded: lambda: drain(lab, Outboxd(), count, fill_behind_future),

@@ -8,8 +8,8 @@
 \startpipeline
 -- A relay's claims for a stream follow each other. Here the lock makes them.
 SELECT outbox.lock_stream(1);
-SELECT * FROM outbox.claim(1, 1, :lease, 1, :batch, 524288, false, 0, :first, '{}', '{}', NULL, NULL);
+SELECT * FROM outbox.claim(1, 1, :lease, 1, :batch, 1048576, false, 0, :first, '{}', '{}', NULL, NULL);
 \endpipeline
 
-SELECT * FROM outbox.read_lease(1, :lease, 524288);
+@read@;
 SELECT outbox.settle(1, :lease, 1, int8multirange(int8range(:first, :beyond)), NULL, true, false);
