@@ -12,6 +12,9 @@ struct buf {
 void buf_free(struct buf *buf);
 void buf_grow(struct buf *buf, size_t extra);
 
+/* Gives back the room that is not used. */
+void buf_trim(struct buf *buf);
+
 /* Room for `extra` more bytes. The caller writes there and adds to `size` what it wrote. */
 static inline char *buf_room(struct buf *buf, size_t extra)
 {

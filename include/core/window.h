@@ -50,6 +50,7 @@ struct lease {
     struct lease *next;
     int64_t number;
     int64_t expected; /* events claimed; deleted ones never arrive */
+    int64_t loaded_ms;
     bool loaded;
     bool unwanted; /* nothing more of it may be sent */
     bool probe;

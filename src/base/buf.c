@@ -16,6 +16,12 @@ void buf_free(struct buf *buf)
     *buf = (struct buf){0};
 }
 
+void buf_trim(struct buf *buf)
+{
+    buf->capacity = buf->size + 1;
+    buf->data = mem_resize(buf->data, buf->capacity, 1);
+}
+
 void buf_grow(struct buf *buf, size_t extra)
 {
     size_t needed = buf->size + extra + 1; /* buf_text never has to move the data */

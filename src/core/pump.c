@@ -9,6 +9,8 @@
 enum {
     /* Beyond this, a larger claim saves the database next to nothing. */
     MAX_APPETITE = 1500,
+    /* A whole claim that is delivered this soon might as well have been larger. */
+    BRISK_LEASE_MS = 100,
     CLAIM_RETRY_MS = 500,
     SETTLE_RETRY_MS = 100,
 };
@@ -148,14 +150,21 @@ static void end_loading(struct pump *pump, const struct lease *lease)
     pump->loading -= lease->expected;
 }
 
+static void whet_appetite(struct pump *pump)
+{
+    if (pump->appetite < MAX_APPETITE)
+        pump->appetite = lesser(2 * pump->appetite, MAX_APPETITE);
+}
+
 void pump_loaded(struct pump *pump, struct lease *lease, int64_t now_ms)
 {
     bool starved = pump->intake.backlog && pump->window.ready <= (int64_t)lease->count &&
                    pump->in_flight < pump->setup.policy.max_in_flight;
-    if (starved && pump->appetite < MAX_APPETITE)
-        pump->appetite = lesser(2 * pump->appetite, MAX_APPETITE);
+    if (starved)
+        whet_appetite(pump);
 
     end_loading(pump, lease);
+    lease->loaded_ms = now_ms;
     lease->loaded = true;
     if (lease->count == 0)
         lease->unrecorded_ms = now_ms;
@@ -213,8 +222,12 @@ void pump_settled(struct pump *pump, bool recorded, int64_t now_ms)
     if (pump->settlement->has_report)
         breaker_reported(&pump->breaker, now_ms);
     for (size_t i = 0; i < pump->settlement->count; i++) {
-        expect_return(pump, &pump->settlement->leases[i], now_ms);
-        window_recorded(&pump->window, &pump->settlement->leases[i]);
+        const struct settled_lease *settled = &pump->settlement->leases[i];
+        if ((int64_t)settled->ledger.delivered.count >= pump->appetite &&
+            now_ms - window_find(&pump->window, settled->number)->loaded_ms < BRISK_LEASE_MS)
+            whet_appetite(pump);
+        expect_return(pump, settled, now_ms);
+        window_recorded(&pump->window, settled);
     }
     free_settlement(pump);
 }

@@ -55,6 +55,7 @@ void cargo_load(const struct cargo *cargo, const PGresult *rows, int64_t skew_us
             pump_add(pump, lease, &item, now_ms);
         }
     }
+    buf_trim(records);
     pump_loaded(pump, lease, now_ms);
 }
 
