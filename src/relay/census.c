@@ -18,6 +18,11 @@ static double seconds(struct columns *columns)
 
 void census_read(struct relay *relay, const PGresult *rows)
 {
+    /* A stream that was removed from the database has no row. */
+    STREAMS_EACH (relay, stream) {
+        stream->metrics.pending = stream->metrics.dead_letters = 0;
+        stream->metrics.oldest_pending_s = 0;
+    }
     for (int i = 0; i < PQntuples(rows); i++) {
         struct columns columns = {rows, i, 0};
         struct stream *stream = stream_find(relay, columns_bytes(&columns).data);

@@ -116,6 +116,21 @@ def test_a_stream_in_trouble_shows(start, admin, outboxd, db, receiver):
     assert (stream["consecutive_failures"], stream["last_success_at"]) == (2, None)
 
 
+def test_the_gauges_of_a_removed_stream_do_not_stand_still(start, admin, outboxd, db):
+    start(batch={"max_bytes": "1KiB"})
+    db.emit(payload=["x" * 2000])
+    admin.wait_for_metric(of_audit("dead_letters"), 1)
+    outboxd.run("pause", "audit")
+    db.emit(3)
+    admin.wait_for_metric(of_audit("pending"), 3)
+
+    outboxd.configure(streams={})  # and the relay is not reloaded
+    outboxd.run("remove", "audit")
+    outboxd.run("dead", "purge", "--all")
+    for gauge in ("pending", "oldest_pending_seconds", "dead_letters"):
+        admin.wait_for_metric(of_audit(gauge), 0)
+
+
 def test_a_scrape_runs_no_query(start, admin, db):
     db.psql(f"ALTER DATABASE {db.name} SET log_statement = 'all'", "postgres")
 
