@@ -131,9 +131,11 @@ static void check_bounds(struct ending *ending, int64_t now_ms)
     struct pump_status all = common_status(relay);
     bool has_chores = chores_are_busy(relay->chores) && now_ms < ending->started_ms + CHORES_MS;
 
-    if (now_ms >= ending->bound_ms) {
-        /* A relay that never got going has failed, and its log says why. */
-        begin(ending, roster_is_registered(relay->roster) ? "max_seconds" : NULL);
+    if (now_ms >= ending->bound_ms && !roster_is_registered(relay->roster)) {
+        log_error(NULL, "--max-seconds ran out before the database had registered the streams");
+        ending_fail(ending);
+    } else if (now_ms >= ending->bound_ms) {
+        begin(ending, "max_seconds");
     } else if (relay->options->max_passes > 0 && all.finished) {
         begin(ending, "max_passes");
     } else if (relay->options->until_empty && all.idle && now_ms >= ending->ask_ms && !has_chores) {

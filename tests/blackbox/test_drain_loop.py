@@ -6,7 +6,7 @@ from signal import SIGINT, SIGTERM
 
 import pytest
 
-from harness import Proxy, wait_until
+from harness import Proxy, free_port, wait_until
 from harness.rig import NEVER, NO_BREAKER, QUICK_RETRY, SERIAL, refusing, stays
 
 
@@ -199,3 +199,19 @@ def test_a_signal_ends_a_relay_that_is_still_connecting(rig, db, keep):
     wait_until(lambda: proxy.connections, "a connection")
     relay.signal(SIGTERM)
     assert counts(relay.wait(timeout=8)) == ("signal", 0, 0, 0)
+
+
+@pytest.mark.parametrize("flags", ["--until-empty", "--max-passes 5", "--max-seconds 1"])
+def test_a_bounded_run_fails_if_it_never_reaches_the_database(rig, db, flags):
+    port = free_port()
+    rig.configure(database={"url": db.url_for(port=port)})
+    done = rig.outboxd.run("run", *flags.split(), status=1)
+    assert f"port {port}" in done.stderr and done.stdout == ""
+
+
+def test_max_seconds_says_why_it_fails_on_a_silent_database(rig, db, keep):
+    proxy = keep(Proxy(db.cluster.port))
+    proxy.black_hole()
+    rig.configure(database={"url": db.url_for(port=proxy.port)})
+    done = rig.outboxd.run("run", "--max-seconds", 1, status=1)
+    assert "--max-seconds" in done.stderr and "database" in done.stderr
