@@ -14,6 +14,9 @@ from harness.terminal import Terminal
 
 COLOUR = re.compile(r"\033\[\d+m")
 HOME = "\033[H"
+MANY_TRANSACTIONS = """DO $$ BEGIN
+                           FOR i IN 0..100000 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP;
+                       END $$"""
 
 
 def streams(outboxd):
@@ -142,12 +145,38 @@ def test_a_transaction_that_holds_back_vacuum(rig, db, outboxd):
     holder = db.connect()
     holder.cursor().execute("SELECT pg_current_xact_id()")
     assert "vacuum_held_back" not in warnings(outboxd)
-    db.execute("""DO $$ BEGIN
-                      FOR i IN 0..100000 LOOP PERFORM pg_current_xact_id(); COMMIT; END LOOP;
-                  END $$""")
+    db.execute(MANY_TRANSACTIONS)
     assert f"(pid {holder.get_backend_pid()})" in warnings(outboxd)["vacuum_held_back"]
     holder.rollback()
     assert "vacuum_held_back" not in warnings(outboxd)
+
+
+def test_a_new_transaction_is_not_blamed_for_an_old_one(own_rig, keep):
+    """Every snapshot is as old as the oldest transaction that has written, in any database."""
+    db, outboxd = own_rig.db, own_rig.outboxd
+    own_rig.migrate()
+    before, prepared, writer, after = (db.connect() for _ in range(4))
+    elsewhere = keep(db.cluster.database()).connect()
+    for holder in (prepared, elsewhere, writer):
+        holder.cursor().execute("SELECT pg_current_xact_id()")
+    prepared.cursor().execute("PREPARE TRANSACTION 'forgotten'")
+    db.execute(MANY_TRANSACTIONS)
+
+    def blamed():
+        for bystander in (before, after):
+            bystander.rollback()
+            bystander.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT")
+        return warnings(outboxd).get("vacuum_held_back", "")
+
+    found = [blamed()]
+    db.execute("ROLLBACK PREPARED 'forgotten'")
+    for holder in (elsewhere, writer):
+        found.append(blamed())
+        holder.rollback()
+    assert "prepared transaction 'forgotten'" in found[0]
+    assert f"(pid {elsewhere.get_backend_pid()})" in found[1]
+    assert f"(pid {writer.get_backend_pid()})" in found[2]
+    assert blamed() == ""
 
 
 @pytest.mark.parametrize("env, coloured", [
