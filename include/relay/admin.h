@@ -20,8 +20,8 @@ enum {
 struct admin;
 
 /*
- * `address` is HOST:PORT, [IPV6]:PORT or :PORT. A host name is resolved here, blocking, so this is
- * for start-up. `metrics` must last until admin_close. NULL if `address` cannot be listened on.
+ * `address` is one that listen_parse takes, so nothing here blocks. `metrics` must last until
+ * admin_close. NULL if `address` cannot be listened on.
  */
 struct admin *admin_open(uv_loop_t *loop, const char *address, const struct metrics *metrics,
                          struct error *error);

@@ -21,6 +21,7 @@ struct relay {
     struct stream *streams;
     int64_t last_lease;
     struct metrics metrics;
+    struct admin *admin; /* NULL while it is off, or cannot have its port */
     struct service *service;
     bool has_started;  /* it has been ready */
     bool told_manager; /* ... or has stopped keeping systemd waiting for that */

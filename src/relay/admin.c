@@ -10,12 +10,12 @@
 
 #include <errno.h>
 #include <microhttpd.h>
-#include <netdb.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "config/listen.h"
 #include "relay/admin_routes.h"
 
 enum {
@@ -146,44 +146,15 @@ static void on_rested(uv_timer_t *timer)
     wait_for_work(timer->data);
 }
 
-static struct addrinfo *resolve(const char *address, struct error *error)
-{
-    const char *colon = strrchr(address, ':');
-    if (!colon || !colon[1]) {
-        error_set(error, "it has no port; write HOST:PORT, such as 127.0.0.1:9464");
-        return NULL;
-    }
-    int size = (int)(colon - address);
-    bool bracketed = size >= 2 && address[0] == '[' && colon[-1] == ']';
-    char *host =
-        bracketed ? mem_printf("%.*s", size - 2, address + 1) : mem_printf("%.*s", size, address);
-
-    struct addrinfo hints = {.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-    struct addrinfo *found = NULL;
-    int status = getaddrinfo(host[0] ? host : NULL, colon + 1, &hints, &found);
-    free(host);
-    if (status != 0)
-        error_set(error, "%s", gai_strerror(status));
-    return status == 0 ? found : NULL;
-}
-
 /* The socket is made here because the library does not tell why it could not listen. */
 static int listen_on(const char *address, struct error *error)
 {
-    struct addrinfo *found = resolve(address, error);
-    if (!found)
-        return -1;
+    struct sockaddr_storage parsed = {0};
+    (void)listen_parse(address, &parsed);
 
-    /* `localhost` is both 127.0.0.1 and ::1; the first is the one that every client tries. */
-    const struct addrinfo *chosen = found;
-    while (chosen && chosen->ai_family != AF_INET)
-        chosen = chosen->ai_next;
-    if (!chosen)
-        chosen = found;
-
-    int fd = socket(chosen->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    int fd = socket(parsed.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
-        bind(fd, chosen->ai_addr, chosen->ai_addrlen) != 0 || listen(fd, SOMAXCONN) != 0) {
+        bind(fd, (struct sockaddr *)&parsed, sizeof parsed) != 0 || listen(fd, SOMAXCONN) != 0) {
         error_set(error, "%s",
                   errno == EADDRINUSE ? "the port is in use; stop what holds it, or choose another"
                                       : strerror(errno));
@@ -191,7 +162,6 @@ static int listen_on(const char *address, struct error *error)
             (void)close(fd);
         fd = -1;
     }
-    freeaddrinfo(found);
     return fd;
 }
 

@@ -27,6 +27,22 @@ enum {
     TICK_MS = 1000,
 };
 
+static bool lacks_admin(const struct relay *relay)
+{
+    return relay->initial->admin_listen[0] && !relay->admin;
+}
+
+/* Events matter more than metrics, so the relay does without the listener until it can have it. */
+static bool try_admin(struct relay *relay)
+{
+    struct error error;
+    relay->admin = admin_open(relay->loop, relay->initial->admin_listen, &relay->metrics, &error);
+    if (!relay->admin)
+        log_repeated(LOG_LEVEL_ERROR, NULL, "%s; delivering without it, and trying again",
+                     error.text);
+    return relay->admin != NULL;
+}
+
 static void tell_status(const struct relay *relay)
 {
     size_t streams = 0, failing = 0, paused = 0;
@@ -44,6 +60,8 @@ static void tell_status(const struct relay *relay)
         buf_printf(&line, "streams: %zu, failing: %zu, paused: %zu", streams, failing, paused);
     if (relay->metrics.reload_failed)
         buf_add_text(&line, "; the last reload was refused");
+    if (lacks_admin(relay))
+        buf_add_text(&line, "; cannot listen on admin.listen");
     service_status(relay->service, buf_text(&line));
     buf_free(&line);
 }
@@ -52,6 +70,10 @@ static void tick(void *context)
 {
     struct relay *relay = context;
     alarm_set(relay->ticker, clock_ms() + TICK_MS);
+    if (lacks_admin(relay) && try_admin(relay)) {
+        log_end_repeats(NULL);
+        log_info(NULL, "admin.listen: now listening on %s", relay->initial->admin_listen);
+    }
     log_tick();
     tell_status(relay);
 }
@@ -211,17 +233,12 @@ static void sum_up(struct relay *relay, struct relay_result *result)
 static struct relay_result serve(struct relay *relay)
 {
     struct relay_result result = {0};
-    struct error error;
-    struct admin *admin = NULL;
-    if (relay->initial->admin_listen[0] &&
-        !(admin = admin_open(relay->loop, relay->initial->admin_listen, &relay->metrics, &error))) {
-        log_error(NULL, "%s", error.text);
-        return result;
-    }
+    if (lacks_admin(relay))
+        try_admin(relay);
     open_parts(relay);
     uv_run(relay->loop, UV_RUN_DEFAULT);
     result.stop_reason = ending_reason(relay->ending);
-    admin_close(admin);
+    admin_close(relay->admin);
     close_parts(relay);
     sum_up(relay, &result);
     return result;

@@ -3,6 +3,7 @@
 import json
 import select
 import signal
+import socket
 import threading
 import time
 from contextlib import suppress
@@ -222,11 +223,18 @@ def test_slow_clients_are_cut_off_and_lock_nobody_out(start, admin, db, receiver
     assert relay.stop()["delivered"] == 5
 
 
-def test_a_port_in_use_is_named(outboxd, db, receiver):
-    taken = f"127.0.0.1:{receiver.port}"
-    outboxd.configure(admin={"listen": taken}, streams={"audit": {"url": receiver.url}})
+def test_a_port_in_use_is_named_and_taken_once_it_is_free(outboxd, db, receiver, admin):
+    outboxd.configure(admin=admin.config, streams={"audit": {"url": receiver.url}})
     outboxd.run("migrate")
-    assert f"cannot listen on {taken}: the port is in use" in outboxd.run("run", status=1).stderr
+    with socket.create_server(("127.0.0.1", admin.port)):
+        db.emit()
+        assert outboxd.drain()["delivered"] == 1
+        relay = outboxd.start()
+        relay.wait_for_log(f"cannot listen on 127.0.0.1:{admin.port}: the port is in use")
+        db.emit()
+        receiver.wait_for_events(2)
+    relay.wait_for_log("now listening")
+    admin.wait_for_metric(of_audit("delivered_total"), 1)
 
 
 def test_a_restarted_relay_gets_its_port_back_by_name_too(start, admin):

@@ -108,3 +108,10 @@ def test_a_manager_that_is_gone_does_not_disturb_delivery(outboxd, db, streams, 
     relay = outboxd.start("--until-empty", env={"NOTIFY_SOCKET": str(tmp_path / "gone")})
     assert relay.wait()["delivered"] == 3
     assert 1 <= relay.log().count("cannot notify systemd") <= 2
+
+
+def test_the_status_line_tells_of_a_port_in_use(outboxd, receiver, streams, manager):
+    outboxd.configure(admin={"listen": f"127.0.0.1:{receiver.port}"}, streams=streams)
+    outboxd.start(env=manager.env)
+    manager.wait_for_status("cannot listen")
+    assert manager.states() == ["READY=1"]

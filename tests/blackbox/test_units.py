@@ -97,7 +97,9 @@ def test_the_sandbox_admits_a_working_relay(transport, release, db, authority, k
 
     trace = (tmp_path / "trace").read_text()
     calls = set(re.findall(r"^\d+ +(\w+)\(", trace, re.MULTILINE))
-    assert "connect" in calls and '"/etc/hosts"' in trace
+    assert "connect" in calls
+    # Only libpq looks `localhost` up; libcurl knows it by heart.
+    assert transport == "socket" or '"/etc/hosts"' in trace
     assert calls - allowed_system_calls() == set()
 
     families = set(re.findall(r" socket(?:pair)?\((\w+)", trace))
