@@ -4,11 +4,11 @@ import json
 import re
 import signal
 import subprocess
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
-from harness import Proxy, Reply, wait_until
+from harness import Database, Proxy, Reply, wait_until
 from harness.rig import NEVER, NO_RETRY
 from harness.terminal import Terminal
 
@@ -177,6 +177,27 @@ def test_a_new_transaction_is_not_blamed_for_an_old_one(own_rig, keep):
     assert f"(pid {elsewhere.get_backend_pid()})" in found[1]
     assert f"(pid {writer.get_backend_pid()})" in found[2]
     assert blamed() == ""
+
+
+def test_a_standby_that_holds_back_vacuum(own_rig, keep):
+    """Its feedback is kept by its connection, or by its slot if it has one."""
+    db, outboxd = own_rig.db, own_rig.outboxd
+    own_rig.migrate()
+    standby = keep(db.cluster.standby({"hot_standby_feedback": "on", "cluster_name": "reports",
+                                       "wal_receiver_status_interval": 1}))
+    reader = keep(closing(Database(standby, db.name).connect()))
+    reader.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT")
+    wait_until(lambda: db.query("SELECT 1 FROM pg_stat_replication WHERE backend_xmin IS NOT NULL"),
+               "the standby's feedback")
+    db.execute(MANY_TRANSACTIONS)
+    assert "a query on standby 'reports'" in warnings(outboxd)["vacuum_held_back"]
+
+    db.cluster.psql("SELECT pg_create_physical_replication_slot('kept')")
+    standby.psql("ALTER SYSTEM SET primary_slot_name = kept; SELECT pg_reload_conf()")
+    wait_until(lambda: db.query("SELECT 1 FROM pg_replication_slots WHERE xmin IS NOT NULL"),
+               "the slot to take over")
+    standby.stop("immediate")
+    assert "replication slot kept" in warnings(outboxd)["vacuum_held_back"]
 
 
 @pytest.mark.parametrize("env, coloured", [
