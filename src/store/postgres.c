@@ -149,6 +149,9 @@ bool postgres_explain(const PGconn *conn, const PGresult *result, const char *sc
         set_libpq_error(PQerrorMessage(conn), error);
     } else if (strcmp(code, "42501") == 0) {
         return explain_denial(conn, message, schema, error);
+    } else if (strcmp(code, "55P03") == 0) {
+        error_set(error, "gave up waiting for a lock that another transaction holds; try again "
+                         "when that has ended (SQLSTATE 55P03)");
     } else {
         /* Rows are quoted in the detail, which is left out, and at the end of data exceptions. */
         bool quotes_data = starts_with(code, "22") && strcmp(code, "22P05") != 0;

@@ -144,6 +144,20 @@ def test_a_row_that_commits_during_adoption_is_backfilled(db, outboxd):
     assert events(db) == [("t:1",)]
 
 
+def test_a_writer_that_stays_open_does_not_hold_the_application_up_for_long(db, outboxd):
+    db.execute(PLAIN)
+    db.connect().cursor().execute("INSERT INTO t VALUES (1, 'a')")
+    with ThreadPoolExecutor() as pool:
+        adoption = pool.submit(outboxd.run, "adopt", "t", status=1)
+        wait_until(lambda: adoption.done() or db.query(
+            "SELECT 1 FROM pg_locks WHERE relation = 't'::regclass AND NOT granted"),
+            "adopt to wait for the writer")
+        db.execute("SET lock_timeout = '20s'; INSERT INTO t VALUES (2, 'a')")
+        complaint = adoption.result().stderr
+    assert "left as it was" in complaint and "another transaction" in complaint
+    assert not is_adopted(db)
+
+
 def test_adopting_again_changes_the_map_even_after_a_rename(db, outboxd):
     db.execute(PLAIN)
     outboxd.run("adopt", "t")
