@@ -3,6 +3,7 @@
 import time
 from datetime import datetime, timedelta, timezone
 
+import psycopg2
 import pytest
 
 from harness import wait_until
@@ -50,6 +51,22 @@ def test_lag_starts_at_the_later_of_insert_and_deliver_at(rig, db):
     wait_until(lambda: in_seconds(0) > soon)
     assert rig.health("past").oldest_pending_at >= began
     assert soon <= rig.health("soon").oldest_pending_at <= max(soon, inserted_by)
+
+
+def test_an_update_cannot_move_an_event_s_time(rig, db):
+    rig.migrate()
+    db.emit(id="reminder", deliver_at="2999-01-01")
+    db.emit(id="at once")
+    for id, moved in (("reminder", None), ("reminder", "2999-02-01"), ("at once", "2999-01-01")):
+        with pytest.raises(psycopg2.errors.FeatureNotSupported, match="insert it again"):
+            db.execute("UPDATE outbox.events SET deliver_at = %s WHERE id = %s", moved, id)
+    # An ORM writes every column back.
+    db.execute("UPDATE outbox.events SET payload = '{}', deliver_at = deliver_at")
+
+    db.execute("DELETE FROM outbox.events WHERE id = 'reminder';"
+               "INSERT INTO outbox.events (id, action) VALUES ('reminder', 'a')")
+    assert rig.outboxd.drain()["delivered"] == 2
+    assert rig.health().pending == 0
 
 
 def test_future_events_do_not_stand_in_the_way(rig, db, receiver):

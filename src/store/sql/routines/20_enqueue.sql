@@ -77,6 +77,15 @@ BEGIN
     RETURN NULL;
 END $$;
 
+-- An event's deliveries took their time at the insert, and moving them would mean waiting for
+-- relays. An UPDATE that succeeded would leave them to go at the old time.
+CREATE OR REPLACE FUNCTION @schema@.refuse_rescheduling() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE feature_not_supported USING
+        MESSAGE = 'the deliver_at of an event cannot be changed',
+        HINT = 'Delete the event and insert it again.';
+END $$;
+
 -- Or anyone could attach them to a table of their own, and write here as the owner.
 REVOKE ALL ON FUNCTION @schema@.stamp_event(), @schema@.fan_out(), @schema@.note_erased()
 FROM PUBLIC;
@@ -90,6 +99,9 @@ BEGIN
     END IF;
     CREATE TRIGGER stamp_event BEFORE INSERT OR UPDATE ON @schema@.events
         FOR EACH ROW EXECUTE FUNCTION @schema@.stamp_event();
+    CREATE TRIGGER refuse_rescheduling BEFORE UPDATE OF deliver_at ON @schema@.events
+        FOR EACH ROW WHEN (OLD.deliver_at IS DISTINCT FROM NEW.deliver_at)
+        EXECUTE FUNCTION @schema@.refuse_rescheduling();
     CREATE TRIGGER fan_out AFTER INSERT ON @schema@.events REFERENCING NEW TABLE AS new_events
         FOR EACH STATEMENT EXECUTE FUNCTION @schema@.fan_out();
     CREATE TRIGGER note_deleted AFTER DELETE ON @schema@.events REFERENCING OLD TABLE AS old_events
