@@ -15,7 +15,7 @@ def test_each_fate(rig, db, outboxd, receiver):
     streams = {"delivered": {}, "retrying": {}, "in_flight": {}, "paused": {},
                "too_large": {"batch": {"max_bytes": "1KiB"}},
                "circuit_open": {"circuit_breaker": {"failure_threshold": 1, "cooldown": "1h"}},
-               "filtered": {"filter": {"deny": ["*"]}}}
+               "filtered": {"filter": {"deny": ["*"]}}, "disabled": {"enabled": False}}
     rig.migrate(streams, retry=NO_RETRY)
     outboxd.run("pause", "paused")
     db.emit(id="e", payload=["x" * 2000])
