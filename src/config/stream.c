@@ -76,8 +76,6 @@ static bool check_format(const struct scope *scope, const struct stream_config *
 static void apply_format_limits(struct scope *scope, struct stream_config *stream)
 {
     struct policy *policy = &stream->policy;
-    if (stream->format->max_records && !scope_given(scope, "batch.max_records"))
-        policy->max_records = stream->format->max_records;
     if (stream->format->max_bytes && !scope_given(scope, "batch.max_bytes"))
         policy->max_bytes = stream->format->max_bytes;
     buf_printf(&scope->digest, "batch=%jd,%jd;", (intmax_t)policy->max_records,

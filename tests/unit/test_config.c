@@ -214,12 +214,11 @@ START_TEST(a_format_has_its_own_batch_defaults)
                                 "streams: {a: {}, b: {batch: {max_records: 3, max_bytes: 99}}}",
                                 (*format)->name);
         const struct stream_config *streams = load(text)->streams;
-        int64_t records = (*format)->max_records;
         int64_t bytes = (*format)->max_bytes;
-        ck_assert_int_eq(streams[0].policy.max_records, records ? records : 500);
+        ck_assert_int_eq(streams[0].policy.max_records, 500);
         ck_assert_int_eq(streams[0].policy.max_bytes, bytes ? bytes : 524288);
         ck_assert(streams[1].policy.max_records == 3 && streams[1].policy.max_bytes == 99);
-        tried += records || bytes;
+        tried += bytes != 0;
         config_release(loaded[--loaded_count]);
         free(text);
     }
