@@ -1,4 +1,4 @@
-# `make bench` runs every measure, `make bench-quick` the four main ones at half size, and
+# `make bench` runs every measure, `make bench-quick` the four main ones at 40% of their size, and
 # `make soak` the soak. docs/performance.md explains them and these variables:
 #
 #     make bench ONLY=drain,latency WITH=outboxd,loop REPEATS=5 SCALE=0.5 LOOPS=2
@@ -13,7 +13,7 @@ BENCH = PYTHONPATH=tests $(PYTHON) -m bench --outboxd $(BENCH_OUTBOXD) \
 
 .PHONY: bench bench-quick soak
 bench-quick: ONLY ?= drain,webhook,latency,producers
-bench-quick: SCALE ?= 0.5
+bench-quick: SCALE ?= 0.4
 bench bench-quick:
 	@tests/packages/install.sh build bench
 	@$(MAKE) -s $(BENCH_OUTBOXD) $(BENCH_RECEIVER) $(BENCH_PEERS)
