@@ -56,7 +56,7 @@ struct envelope;     /* an event after redaction; format/envelope.h */
 struct format {
     const char *name;
     const struct format_option *options; /* ends with a NULL name; NULL for none */
-    int64_t max_bytes;                   /* its own default for `batch.max_bytes`; 0: the usual one */
+    int64_t max_bytes; /* its own default for `batch.max_bytes`; 0: the usual one */
 
     /* Optional: refuses settings that cannot work. `*option` is the index of the one to blame. */
     bool (*check)(const struct format_settings *settings, size_t *option, struct error *error);
