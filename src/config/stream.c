@@ -78,8 +78,7 @@ static void apply_format_limits(struct scope *scope, struct stream_config *strea
     struct policy *policy = &stream->policy;
     if (stream->format->max_bytes && !scope_given(scope, "batch.max_bytes"))
         policy->max_bytes = stream->format->max_bytes;
-    buf_printf(&scope->digest, "batch=%jd,%jd;", (intmax_t)policy->max_records,
-               (intmax_t)policy->max_bytes);
+    buf_printf(&scope->digest, "max_bytes=%jd;", (intmax_t)policy->max_bytes);
 }
 
 static bool check_name(struct source *source, const struct node_entry *entry)

@@ -313,6 +313,7 @@ static const struct {
     {STREAM("redact: {message: mask, source_ip: drop}"),
      STREAM("redact: {source_ip: DROP, message: mask}"), true},
     {STREAM(""), "defaults: {webhook: {body: payload}}\n" STREAM(""), true},
+    {STREAM(""), STREAM("batch: {max_records: 499}"), false},
     {STREAM(""), STREAM("rate_limit: 0.001"), false},
     {STREAM(""), STREAM("keep: []"), false},
     {STREAM("filter: {allow: [a]}"), STREAM("filter: {deny: [a]}"), false},
