@@ -132,8 +132,9 @@ static void check_bounds(struct ending *ending, int64_t now_ms)
     bool has_chores = chores_are_busy(relay->chores) && now_ms < ending->started_ms + CHORES_MS;
 
     if (now_ms >= ending->bound_ms && !roster_is_registered(relay->roster)) {
-        log_error(NULL, "--max-seconds ran out before the database had registered the streams");
-        ending_fail(ending);
+        struct error error;
+        error_set(&error, "--max-seconds ran out before the database had registered the streams");
+        relay_fail(relay, &error);
     } else if (now_ms >= ending->bound_ms) {
         begin(ending, "max_seconds");
     } else if (relay->options->max_passes > 0 && all.finished) {
