@@ -24,6 +24,10 @@ def is_adopted(db):
     return db.scalar("SELECT EXISTS (SELECT FROM pg_trigger WHERE tgname LIKE 'outboxd%')")
 
 
+def is_waiting_for_the_table(db):
+    return db.query("SELECT 1 FROM pg_locks WHERE relation = 't'::regclass AND NOT granted")
+
+
 def test_the_examples_in_the_manual(db, outboxd, receiver):
     page = (ROOT / "docs/adopt.md").read_text()
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page, re.M | re.S):
@@ -137,8 +141,7 @@ def test_a_row_that_commits_during_adoption_is_backfilled(db, outboxd):
     writer.cursor().execute("INSERT INTO t VALUES (1, 'a')")
     with ThreadPoolExecutor() as pool:
         adoption = pool.submit(outboxd.run, "adopt", "t", "--backfill")
-        wait_until(lambda: db.query("SELECT 1 FROM pg_locks WHERE relation = 't'::regclass "
-                                    "AND NOT granted"), "adopt to wait for the writer")
+        wait_until(lambda: is_waiting_for_the_table(db), "adopt to wait for the writer")
         writer.commit()
         adoption.result()
     assert events(db) == [("t:1",)]
@@ -149,9 +152,8 @@ def test_a_writer_that_stays_open_does_not_hold_the_application_up_for_long(db, 
     db.connect().cursor().execute("INSERT INTO t VALUES (1, 'a')")
     with ThreadPoolExecutor() as pool:
         adoption = pool.submit(outboxd.run, "adopt", "t", status=1)
-        wait_until(lambda: adoption.done() or db.query(
-            "SELECT 1 FROM pg_locks WHERE relation = 't'::regclass AND NOT granted"),
-            "adopt to wait for the writer")
+        wait_until(lambda: adoption.done() or is_waiting_for_the_table(db),
+                   "adopt to wait for the writer")
         db.execute("SET lock_timeout = '20s'; INSERT INTO t VALUES (2, 'a')")
         complaint = adoption.result().stderr
     assert "left as it was" in complaint and "another transaction" in complaint
