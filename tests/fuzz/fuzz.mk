@@ -8,7 +8,7 @@ FUZZER := $(BUILD)/fuzz/fuzz_format
 FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,tests/fuzz/fuzz_format.c \
 	$(wildcard src/event/*.c src/format/*.c) \
 	$(wildcard src/output/http/api/*.c) src/output/http/api.c src/output/http/status.c \
-	src/output/http/url.c \
+	src/output/http_client/url.c \
 	src/base/buf.c src/base/error.c src/base/mem.c src/base/spelling.c)
 
 .PHONY: fuzz

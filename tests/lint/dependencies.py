@@ -4,6 +4,7 @@ A module is src/PATH.c with include/PATH.h and, if there is one, include/PATH_in
 on each module whose header it includes, and on each whose global function or variable its .c file
 names. No two modules may depend on each other, even through others, and a folder may use only the
 folders below it in layers.txt. What is inside an output's folder is private to it.
+output/http_client/ is no output: every output that speaks HTTP may use it.
 """
 
 import graphlib
@@ -66,10 +67,10 @@ def upward_uses(graph, depths):
 
 
 def uses_of_an_output(graph):
-    """Each folder under output/ is one kind of output, and only the table of kinds may name it."""
+    """Only the table of kinds may name what is in the folder of one kind of output."""
     for module, others in graph.items():
         for other, reason in others.items():
-            kind = re.match(r"output/\w+/", other)
+            kind = re.match(r"output/(?!http_client/)\w+/", other)
             if kind and not module.startswith(kind[0]) and module != "output/output":
                 yield f"{module} {reason} {other}, but must go through output/output.h"
 

@@ -6,7 +6,7 @@
 
 #include "config/stream_config.h"
 #include "core/verdict.h"
-#include "output/http/reply.h"
+#include "output/http_client/reply.h"
 
 struct http_api {
     const char *format; /* its name */

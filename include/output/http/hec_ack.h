@@ -11,7 +11,7 @@
 
 #include "output/http/api/splunk_hec.h"
 #include "output/http/request.h"
-#include "output/http/transfer.h"
+#include "output/http_client/transfer.h"
 
 struct hec_ack;
 

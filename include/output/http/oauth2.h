@@ -6,8 +6,8 @@
 
 #include "config/config.h"
 #include "core/verdict.h"
-#include "output/http/curl_pool.h"
-#include "output/http/reply.h"
+#include "output/http_client/curl_pool.h"
+#include "output/http_client/reply.h"
 
 struct oauth2;
 

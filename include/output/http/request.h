@@ -7,8 +7,8 @@
 #include "config/stream_config.h"
 #include "output/excerpt.h"
 #include "output/http/api.h"
-#include "output/http/headers.h"
-#include "output/http/url.h"
+#include "output/http_client/headers.h"
+#include "output/http_client/url.h"
 
 /* What stands for a secret in a request that is built to be shown. */
 #define REQUEST_MASK "****"

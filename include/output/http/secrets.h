@@ -3,7 +3,7 @@
 
 #include "config/stream_config.h"
 #include "output/excerpt.h"
-#include "output/http/headers.h"
+#include "output/http_client/headers.h"
 
 /*
  * Credentials, the values of `http.headers`, the parts of a URL that may be a token, and what the

@@ -4,7 +4,7 @@
 
 #include "base/mem.h"
 #include "output/http/status.h"
-#include "output/http/url.h"
+#include "output/http_client/url.h"
 
 extern const struct http_api api_elasticsearch;
 extern const struct http_api api_gelf;

@@ -14,14 +14,13 @@
 #include "base/mem.h"
 #include "base/timer.h"
 #include "config/valid.h"
-#include "output/http/authorities.h"
 #include "output/http/gzip.h"
 #include "output/http/hec_ack.h"
 #include "output/http/oauth2.h"
 #include "output/http/preview.h"
 #include "output/http/request.h"
 #include "output/http/transcript.h"
-#include "output/http/transfer.h"
+#include "output/http_client/transfer.h"
 #include "output/join.h"
 #include "output/output_type.h"
 
@@ -81,18 +80,6 @@ struct sender {
     /* Several verdicts are being reported in a row, and any of them may close the sender. */
     bool reporting, closed;
 };
-
-static void setup(void)
-{
-    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
-        abort();
-}
-
-static void teardown(void)
-{
-    authorities_teardown();
-    curl_global_cleanup();
-}
 
 /* Writes the transcript for the attempt log, if the verdict so far calls for that. */
 static void transcribe(struct slot *slot, const struct reply *reply)
@@ -491,8 +478,8 @@ const struct output_type output_http = {
              .check_url = valid_url,
              .review = api_review},
     .protocol = "HTTP",
-    .setup = setup,
-    .teardown = teardown,
+    .setup = transfer_setup,
+    .teardown = transfer_teardown,
     .open = open_output,
     .send = send_records,
     .disconnect = disconnect,

@@ -7,7 +7,7 @@
 #include "base/mem.h"
 #include "config/file.h"
 #include "output/http/request.h"
-#include "output/http/transfer.h"
+#include "output/http_client/transfer.h"
 
 enum {
     MAX_REPLY_BYTES = 256 * 1024,

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "base/mem.h"
-#include "output/http/url.h"
+#include "output/http_client/url.h"
 
 enum {
     /* Up to this size, a part of a path in lower-case letters is a word, such as "events". */

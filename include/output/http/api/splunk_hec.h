@@ -6,7 +6,7 @@
 #pragma once
 
 #include "config/stream_config.h"
-#include "output/http/reply.h"
+#include "output/http_client/reply.h"
 
 /* Its value is a UUID, on requests and on polls alike. */
 #define SPLUNK_CHANNEL_HEADER "X-Splunk-Request-Channel"

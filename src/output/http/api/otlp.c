@@ -4,7 +4,7 @@
 
 #include "output/http/api_type.h"
 #include "output/http/status.h"
-#include "output/http/url.h"
+#include "output/http_client/url.h"
 
 static void complete_path(const struct stream_config *stream, struct buf *path)
 {

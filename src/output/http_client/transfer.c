@@ -1,4 +1,4 @@
-#include "output/http/transfer.h"
+#include "output/http_client/transfer.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -8,9 +8,9 @@
 #include "base/mem.h"
 #include "base/minmax.h"
 #include "base/timer.h"
-#include "output/http/authorities.h"
-#include "output/http/host.h"
-#include "output/http/transfer_error.h"
+#include "output/http_client/authorities.h"
+#include "output/http_client/host.h"
+#include "output/http_client/transfer_error.h"
 #include "output/shortage.h"
 
 enum {
@@ -46,7 +46,7 @@ struct transfer {
     struct curl_slist *lines;
     size_t line_capacity;
 
-    struct buf reply;
+    struct buf reply, header;
     size_t reply_bytes; /* headers and body, kept or not */
     bool reply_dropped; /* a part of the body was not kept */
     int64_t retry_after_ms;
@@ -77,14 +77,31 @@ static int64_t parse_retry_after_ms(struct bytes value)
     return (seconds < MAX_RETRY_AFTER_S ? seconds : MAX_RETRY_AFTER_S) * 1000;
 }
 
+/* True if `line` is the header `name`. `value` is then without the white space around it. */
+static bool read_header(struct bytes line, const char *name, struct bytes *value)
+{
+    size_t start = strlen(name), end = line.size;
+    if (end < start || strncasecmp(line.data, name, start) != 0)
+        return false;
+    while (start < end && isspace((unsigned char)line.data[start]))
+        start++;
+    while (start < end && isspace((unsigned char)line.data[end - 1]))
+        end--;
+    *value = (struct bytes){line.data + start, end - start};
+    return true;
+}
+
 static size_t on_reply_header(char *data, size_t one, size_t size, void *context)
 {
     (void)one;
     struct transfer *transfer = context;
-    struct bytes name = BYTES("Retry-After:");
-    if (size > name.size && strncasecmp(data, name.data, name.size) == 0)
-        transfer->retry_after_ms =
-            parse_retry_after_ms((struct bytes){data + name.size, size - name.size});
+    struct bytes line = {data, size}, value;
+    if (read_header(line, "Retry-After:", &value))
+        transfer->retry_after_ms = parse_retry_after_ms(value);
+    if (transfer->post.keep_header && read_header(line, transfer->post.keep_header, &value)) {
+        transfer->header.size = 0;
+        buf_add(&transfer->header, value);
+    }
     return count_reply(transfer, size) ? size : 0;
 }
 
@@ -145,13 +162,15 @@ static void respond(struct transfer *transfer, CURLcode result, bool lookup_time
         result = result == CURLE_OK ? CURLE_GOT_NOTHING : result;
     }
 
-    struct buf body = transfer->reply; /* the callback may free or restart the transfer */
-    transfer->reply = (struct buf){0};
+    /* The callback may free or restart the transfer. */
+    struct buf body = transfer->reply, header = transfer->header;
+    transfer->reply = transfer->header = (struct buf){0};
     struct response response = {
         .reply = {.status = (int)status,
                   .body = buf_bytes(&body),
                   .truncated = result != CURLE_OK || transfer->reply_dropped},
         .retry_after_ms = transfer->retry_after_ms,
+        .header = buf_bytes(&header),
     };
     struct error reason;
     if (result != CURLE_OK) {
@@ -175,6 +194,7 @@ static void respond(struct transfer *transfer, CURLcode result, bool lookup_time
         response.failure = reason.text;
     }
     transfer->done(transfer->context, &response);
+    buf_free(&header);
     buf_free(&body);
 }
 
@@ -286,6 +306,18 @@ static void set_connection(CURL *easy, const struct transfer_options *options)
 #endif
 }
 
+void transfer_setup(void)
+{
+    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+        abort();
+}
+
+void transfer_teardown(void)
+{
+    authorities_teardown();
+    curl_global_cleanup();
+}
+
 struct transfer *transfer_new(struct curl_pool *pool, struct transfer_options options)
 {
     struct transfer *transfer = mem_alloc(1, sizeof *transfer);
@@ -319,6 +351,7 @@ void transfer_free(struct transfer *transfer)
     host_free(&transfer->host);
     curl_url_cleanup(transfer->url);
     buf_free(&transfer->reply);
+    buf_free(&transfer->header);
     free(transfer->url_text);
     free(transfer->lines);
     free(transfer);
@@ -379,6 +412,8 @@ void transfer_start(struct transfer *transfer, struct post post, transfer_done_f
     /* For NULL, libcurl would read the body from standard input. */
     curl_easy_setopt(easy, CURLOPT_POSTFIELDS, post.body.data ? post.body.data : "");
     curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, upload_buffer_size(post.body.size));
+    if (post.method && strcmp(post.method, "GET") == 0)
+        curl_easy_setopt(easy, CURLOPT_HTTPGET, 1L);
 
     transfer->post = post;
     transfer->done = done;

@@ -1,4 +1,4 @@
-#include "output/http/headers.h"
+#include "output/http_client/headers.h"
 
 #include <openssl/evp.h>
 #include <stdlib.h>

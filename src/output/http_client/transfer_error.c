@@ -2,14 +2,14 @@
  * libcurl's own messages can quote a proxy's URL with its password, and most carry timings that
  * would defeat the log's summary of repeats. They are passed on only where they describe TLS.
  */
-#include "output/http/transfer_error.h"
+#include "output/http_client/transfer_error.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 #include "base/mem.h"
 #include "base/text.h"
-#include "output/http/url.h"
+#include "output/http_client/url.h"
 #include "output/shortage.h"
 
 struct route {

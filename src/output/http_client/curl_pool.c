@@ -6,7 +6,7 @@
  * would cost three epoll_ctl calls each time. So a connection's watch is parked instead, still
  * armed, and ends only when libcurl closes the socket.
  */
-#include "output/http/curl_pool.h"
+#include "output/http_client/curl_pool.h"
 
 #include <errno.h>
 #include <stdlib.h>

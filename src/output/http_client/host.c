@@ -1,4 +1,4 @@
-#include "output/http/host.h"
+#include "output/http_client/host.h"
 
 #include <arpa/inet.h>
 

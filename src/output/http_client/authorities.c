@@ -1,4 +1,4 @@
-#include "output/http/authorities.h"
+#include "output/http_client/authorities.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>

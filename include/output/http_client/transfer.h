@@ -6,9 +6,9 @@
 #pragma once
 
 #include "config/config.h"
-#include "output/http/curl_pool.h"
-#include "output/http/headers.h"
-#include "output/http/reply.h"
+#include "output/http_client/curl_pool.h"
+#include "output/http_client/headers.h"
+#include "output/http_client/reply.h"
 
 struct transfer;
 
@@ -21,13 +21,14 @@ struct transfer_options {
 
 /* Everything it points to must stay as it is until the response. */
 struct post {
-    const char *method; /* NULL: POST */
+    const char *method; /* NULL: POST. "GET" sends no body */
     const char *url;
     const struct headers *headers;
     struct bytes body;
     size_t max_reply_bytes;
     /* How much is kept of a 2xx's body, and of any other's. The rest is read and dropped. */
     size_t keep_if_ok, keep_if_not;
+    const char *keep_header; /* NULL, or the name of one header of the reply, with its colon */
 };
 
 struct response {
@@ -35,10 +36,15 @@ struct response {
     int64_t retry_after_ms; /* 0: none, or one that is junk or past */
     const char *failure;    /* why there is no reply, or only part of one; else NULL. No secret */
     bool not_sent;          /* the failure is a limit of the relay (output/shortage.h) */
+    struct bytes header;    /* the value of `keep_header`; empty if there was none */
 };
 
 /* The response lasts until the callback returns. It may start the transfer again, or free it. */
 typedef void transfer_done_fn(void *context, const struct response *response);
+
+/* Once by each output that uses transfers, from its own hooks of these names. */
+void transfer_setup(void);
+void transfer_teardown(void);
 
 struct transfer *transfer_new(struct curl_pool *pool, struct transfer_options options);
 

@@ -1,4 +1,4 @@
-#include "output/http/url.h"
+#include "output/http_client/url.h"
 
 #include <curl/curl.h>
 
