@@ -9,9 +9,12 @@
 #include "config/stream_config.h"
 #include "output/record.h"
 
+struct object_store_type; /* output/archive/object_store.h */
+
 struct output_type {
     struct output_kind kind; /* first, so that a pointer to it is a pointer to the whole */
     const char *protocol;
+    const struct object_store_type *store; /* NULL unless the kind is an archive */
 
     void (*setup)(void);    /* optional */
     void (*teardown)(void); /* optional */
