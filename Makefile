@@ -11,8 +11,16 @@ BUILD ?= build
 PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 
+# These outputs need a client library. If the machine lacks it, or WITHOUT="..." names the output,
+# src/output/NAME/absent.c is compiled in place of the rest of that folder.
+OPTIONAL_OUTPUTS := kafka
+kafka_LIBRARY := rdkafka
+WITHOUT := $(strip $(foreach output,$(OPTIONAL_OUTPUTS),\
+	$(shell $(PKG_CONFIG) --exists $($(output)_LIBRARY) 2>/dev/null || echo $(output))))
+
 LIBRARIES := libpq libcurl libcares libuv libcjson yaml-0.1 libssl libcrypto libdeflate \
-	libmicrohttpd libsystemd
+	libmicrohttpd libsystemd \
+	$(foreach output,$(filter-out $(WITHOUT),$(OPTIONAL_OUTPUTS)),$($(output)_LIBRARY))
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
 LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -lunistring -lm $(LDLIBS)
 
@@ -28,7 +36,9 @@ FORTIFY := $(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,\
 HARDENING := -fPIE -fstack-protector-strong -fstack-clash-protection $(FORTIFY)
 HARDENING_LDFLAGS := -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
 
-SOURCES := $(sort $(shell find src -name '*.c'))
+LEFT_OUT := $(WITHOUT:%=src/output/%)
+SOURCES := $(sort $(filter-out %/absent.c $(addsuffix /%,$(LEFT_OUT)),$(shell find src -name '*.c')) \
+	$(wildcard $(LEFT_OUT:=/absent.c)))
 SQL := $(sort $(wildcard src/store/sql/*/*.sql src/store/sql/migrations/*/*.sql))
 SQL_HEADER := $(BUILD)/gen/embedded_sql.h
 SQL_SOURCE := $(BUILD)/gen/embedded_sql.c
@@ -40,8 +50,17 @@ show = $(if $(V),,@printf '  %-6s %s\n' '$(1)' '$(or $(2),$@)';)
 .PHONY: all clean
 all: $(BUILD)/outboxd
 
-$(BUILD)/outboxd: $(OBJECTS)
-	$(call show,LINK) $(CC) $(HARDENING) $(CFLAGS) $(HARDENING_LDFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
+# Holds WITHOUT as it was last time, so that a change of it links the program again.
+LAST_WITHOUT := $(BUILD)/gen/without
+ifneq ($(file <$(LAST_WITHOUT)),$(WITHOUT))
+.PHONY: $(LAST_WITHOUT)
+endif
+$(LAST_WITHOUT):
+	@mkdir -p $(@D) && echo '$(WITHOUT)' >$@
+
+$(BUILD)/outboxd: $(OBJECTS) $(LAST_WITHOUT)
+	$(if $(WITHOUT),@echo 'Left out of this build: $(WITHOUT). See docs/install.md.')
+	$(call show,LINK) $(CC) $(HARDENING) $(CFLAGS) $(HARDENING_LDFLAGS) $(LDFLAGS) -o $@ $(OBJECTS) $(LIBS)
 
 $(BUILD)/obj/%.o: %.c | $(SQL_HEADER)
 	@mkdir -p $(@D)

@@ -10,11 +10,11 @@ SANITIZED_ARCHIVE := $(BUILD)/asan/liboutboxd.a
 .PHONY: sanitized
 sanitized: $(SANITIZED)
 
-$(SANITIZED): $(SANITIZED_OBJECTS)
-	$(call show,LINK) $(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ $(LIBS)
+$(SANITIZED): $(SANITIZED_OBJECTS) $(LAST_WITHOUT)
+	$(call show,LINK) $(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $(SANITIZED_OBJECTS) $(LIBS)
 
-$(SANITIZED_ARCHIVE): $(SANITIZED_OBJECTS)
-	$(call show,AR) rm -f $@ && $(AR) rcs $@ $^
+$(SANITIZED_ARCHIVE): $(SANITIZED_OBJECTS) $(LAST_WITHOUT)
+	$(call show,AR) rm -f $@ && $(AR) rcs $@ $(SANITIZED_OBJECTS)
 
 $(BUILD)/asan/%.o: %.c | $(SQL_HEADER)
 	@mkdir -p $(@D)

@@ -52,8 +52,9 @@ uninstall:
 	if cmp -s etc/outboxd.yaml '$(CONFIG)'; then \
 		rm '$(CONFIG)' && rmdir --ignore-fail-on-non-empty '$(DESTDIR)$(SYSCONFDIR)/outboxd'; fi
 
+# The package has every output: with WITHOUT empty, a missing library fails the build.
 deb:
 	@tests/packages/install.sh build package
 	rm -rf $(BUILD)/deb
-	$(MAKE) install PREFIX=/usr DESTDIR=$(abspath $(BUILD))/deb/debian/outboxd
+	$(MAKE) install WITHOUT= PREFIX=/usr DESTDIR=$(abspath $(BUILD))/deb/debian/outboxd
 	etc/packaging/build-deb.sh $(BUILD)/deb $(VERSION)

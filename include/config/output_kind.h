@@ -12,6 +12,9 @@ struct output_kind {
     const char *name;           /* of its section in a stream */
     const char *const *schemes; /* in lower case, with "://"; ends with NULL */
 
+    /* Set if this build lacks the output, for want of that library. Nothing below is set then. */
+    const char *missing_library;
+
     /* Its settings, as for a format. They are stored at the stream's `output_settings`. */
     const struct key *keys;
     size_t key_count, settings_size;

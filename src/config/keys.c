@@ -200,10 +200,14 @@ struct keys keys_load(struct arena *arena, output_kind_table outputs)
         add_section(&keys, arena, (struct key){formats[i]->name, .of_format = true},
                     formats[i]->keys, formats[i]->key_count);
     }
-    for (size_t i = 0; outputs[i]; i++)
-        if (outputs[i]->key_count > 0)
+    for (size_t i = 0; outputs[i]; i++) {
+        /* An absent output's section passes unread, so that the error is about the URL. */
+        if (outputs[i]->missing_library)
+            add(&keys, arena, (struct key){outputs[i]->name, KEY_CUSTOM, IN_STREAM});
+        else if (outputs[i]->key_count > 0)
             add_section(&keys, arena, (struct key){outputs[i]->name, .of_output = true},
                         outputs[i]->keys, outputs[i]->key_count);
+    }
     return keys;
 }
 

@@ -18,13 +18,23 @@ static void name_schemes(output_kind_table kinds, struct error *error)
     buf_free(&schemes);
 }
 
+static bool check_url(const struct output_kind *kind, const char *url, struct error *error)
+{
+    if (!kind->missing_library)
+        return kind->check_url(url, error);
+    return error_set(error,
+                     "needs the %s output, which this build of outboxd lacks; install %s with its "
+                     "headers and build again, or use the Debian package",
+                     kind->name, kind->missing_library);
+}
+
 const struct output_kind *output_kind_of(output_kind_table kinds, const char *url,
                                          struct error *error)
 {
     for (size_t i = 0; kinds[i]; i++)
         for (const char *const *scheme = kinds[i]->schemes; *scheme; scheme++)
             if (strncasecmp(url, *scheme, strlen(*scheme)) == 0)
-                return kinds[i]->check_url(url, error) ? kinds[i] : NULL;
+                return check_url(kinds[i], url, error) ? kinds[i] : NULL;
     name_schemes(kinds, error);
     return NULL;
 }

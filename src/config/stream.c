@@ -51,7 +51,7 @@ static bool check_format(const struct scope *scope, const struct stream_config *
 static bool refuse_other_outputs(const struct scope *scope, const struct output_kind *output)
 {
     for (const struct output_kind *const *other = scope->keys->outputs; *other; other++) {
-        if (*other == output || (*other)->key_count == 0)
+        if (*other == output || ((*other)->key_count == 0 && !(*other)->missing_library))
             continue;
         const struct node_entry *section = scope_layers(scope, (*other)->name).own;
         if (section)

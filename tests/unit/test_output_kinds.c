@@ -101,12 +101,25 @@ START_TEST(a_mistake_is_named)
 }
 END_TEST
 
+START_TEST(an_absent_output_names_its_library)
+{
+    const struct output_kind absent = {"memo", memo.kind.schemes, .missing_library = "libmemo"};
+    output_kind_table kinds = {output_kinds[0], &absent, NULL};
+    const char *text = "streams: {a: {memo: {topic: t}, url: 'memo://x'}}";
+    ck_assert_ptr_null(config_parse("f", bytes_of(text), kinds, CONFIG_NEEDS_EVERYTHING, &error));
+    ck_assert_msg(strstr(error.text, "url needs the memo output, which this build of outboxd "
+                                     "lacks; install libmemo"),
+                  "%s", error.text);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = suite_create("output_kinds");
     TCase *tests = tcase_create("output_kinds");
     tcase_add_test(tests, the_scheme_picks_the_kind_and_its_settings);
     tcase_add_loop_test(tests, a_mistake_is_named, 0, COUNT_OF(refusals));
+    tcase_add_test(tests, an_absent_output_names_its_library);
     suite_add_tcase(suite, tests);
     return suite;
 }
