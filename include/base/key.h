@@ -67,7 +67,8 @@ struct key {
     bool whole;         /* a section that replaces the one in `defaults`, without merging */
     bool never_blank;   /* "key:" alone is an error: it could mean everything or nothing */
     bool always_needed; /* its references must resolve for every command */
-    bool picks_output;  /* a stream's URL */
+    bool picks_output;  /* a stream's URL, or a type's schemes */
+    bool also_direct;   /* a key under `http` that may also stand directly in the stream */
     unsigned auth_takes, auth_requires; /* under `auth`: sets of 1 << enum auth_type */
 
     enum key_in_type in_type;

@@ -16,7 +16,7 @@ struct endpoint_type {
     const char *name;
     const struct stream_config *settings; /* all but the URL and the credentials; never sent to */
 
-    struct text_list schemes; /* "https", "http" or both */
+    struct text_list schemes; /* among the `endpoint_schemes` of its output, in their order */
     struct row_setting *row_settings;
     size_t row_setting_count;
 

@@ -19,6 +19,25 @@ struct output_kind {
     const struct key *keys;
     size_t key_count, settings_size;
 
+    /*
+     * Each record is a message of its own, so a format's framing does not apply, and a format that
+     * `needs_http` is refused. The default format's record is the envelope. Records carry their id.
+     */
+    bool sends_messages;
+    bool itemized; /* with `sends_messages`: it may accept a later one and fail an earlier one */
+
+    /* Each list is optional, and ends with NULL. */
+    const char *const *formats;     /* the only ones that it takes; ndjson must be among them */
+    const char *const *unused_keys; /* general keys: refused in a stream, ignored in `defaults` */
+
+    /*
+     * What an endpoint type's `schemes` may hold, without "://": at most two. The output must then
+     * check every connection against the stream's `guard`.
+     */
+    const char *const *endpoint_schemes;
+
+    unsigned auth_types; /* what it takes besides none: a set of 1 << enum auth_type */
+
     /* Judges a URL with one of its schemes, as a key's `check` does. */
     bool (*check_url)(const char *url, struct error *error);
 
@@ -28,6 +47,13 @@ struct output_kind {
      */
     const char *(*review)(const struct stream_config *stream, struct error *warning);
 };
+
+/* For `unused_keys`: those that only an HTTP request has a use for. */
+#define OUTPUT_HTTP_KEYS \
+    "http.compression", "http.exact_path", "http.http2", "http.headers", "http.proxy"
+
+/* Whether the general key of that path is not among the kind's `unused_keys`. */
+bool output_kind_uses(const struct output_kind *kind, const char *path);
 
 /* Ends with NULL. The first also stands for a stream whose URL is not known. */
 typedef const struct output_kind *const output_kind_table[];

@@ -11,7 +11,6 @@ bool valid_schema(const char *text, struct error *error);
 bool valid_listen(const char *text, struct error *error);
 bool valid_url(const char *text, struct error *error);
 bool valid_proxy(const char *text, struct error *error);
-bool valid_scheme(const char *text, struct error *error);
 bool valid_network(const char *text, struct error *error);
 bool valid_secret_key(const char *text, struct error *error);
 bool valid_header_name(const char *text, struct error *error);

@@ -34,6 +34,7 @@ struct format {
     size_t settings_size; /* of the struct that the keys' offsets refer to */
     int64_t max_bytes;    /* its own default for `batch.max_bytes`; 0: the usual one */
     bool takes_template;  /* `encode` writes the envelope's `templated`, if that is set */
+    bool needs_http;      /* a record makes no sense as a message of its own */
 
     void (*frame)(const struct format_settings *settings, struct framing *framing);
 

@@ -7,7 +7,7 @@
 /* One event, as the stream's format has encoded it. */
 struct output_record {
     struct bytes data;
-    struct bytes id;    /* the event's; it may be left empty unless the framing is `single` */
+    struct bytes id;    /* the event's; empty unless `single` or `sends_messages` asks for it */
     struct bytes route; /* its own path, topic, headers and the like: see event/route.h */
 };
 

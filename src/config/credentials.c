@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "config/output_rules.h"
 #include "config/signing_key.h"
 #include "config/valid.h"
 #include "config/value.h"
@@ -88,7 +89,8 @@ static bool check_auth(const struct scope *scope, const struct stream_config *st
             return reader_fail(scope->reader, auth->place,
                                "%s and http.headers both set Authorization; remove one",
                                scope_label(scope, "auth"));
-    return check_fields(scope, stream->auth.type, auth->place) &&
+    return output_rules_check_auth(scope, stream) &&
+           check_fields(scope, stream->auth.type, auth->place) &&
            check_secrets(scope, &stream->auth);
 }
 

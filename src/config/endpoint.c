@@ -72,8 +72,9 @@ static bool check_url(const struct draft *draft, const char *what, const char *u
         has_scheme |= starts_with(url, schemes.items[i]) &&
                       starts_with(url + strlen(schemes.items[i]), "://");
     if (!has_scheme)
-        return error_set(draft->error, "%s must start with %s://%s", what, schemes.items[0],
-                         schemes.count > 1 ? " or http://" : "");
+        return error_set(draft->error, "%s must start with %s://%s%s%s", what, schemes.items[0],
+                         schemes.count > 1 ? " or " : "", schemes.count > 1 ? schemes.items[1] : "",
+                         schemes.count > 1 ? "://" : "");
     if (!check_size(what, url, ENDPOINT_MAX_URL_BYTES, draft->error))
         return false;
     if (!is_one_word(url) || strchr(url, '\\'))
@@ -82,7 +83,8 @@ static bool check_url(const struct draft *draft, const char *what, const char *u
                          "percent-encode it, and write a host in its xn-- form",
                          what);
     struct error cause;
-    return valid_url(url, &cause) || error_set(draft->error, "%s %s", what, cause.text);
+    return draft->stream->output->check_url(url, &cause) ||
+           error_set(draft->error, "%s %s", what, cause.text);
 }
 
 static bool read_url(struct draft *draft, const char *url)
@@ -268,6 +270,9 @@ static bool read_headers(struct draft *draft, struct json_column column)
     size_t count = (size_t)cJSON_GetArraySize(column.object);
     if (count == 0)
         return true;
+    if (!output_kind_uses(draft->stream->output, "http.headers"))
+        return error_set(draft->error, "%s must be empty, since type %s sends none", column.name,
+                         draft->type->name);
     if (count > ENDPOINT_MAX_HEADERS)
         return error_set(draft->error, "%s has %zu entries; the limit is %d", column.name, count,
                          ENDPOINT_MAX_HEADERS);
@@ -298,6 +303,14 @@ static const char *setting_text(struct draft *draft, struct json_column column, 
     return cJSON_IsString(value) ? arena_strdup(draft->arena, value->valuestring) : NULL;
 }
 
+/* The struct that a key's offset refers to. */
+static void *settings_of(struct stream_config *stream, const struct key *key)
+{
+    if (key->of_format)
+        return stream->format_settings.values;
+    return key->of_output ? stream->output_settings : stream;
+}
+
 /* An empty value is how a form says "not set", so the type's value stays. */
 static bool read_setting(struct draft *draft, const struct row_setting *setting,
                          struct json_column column)
@@ -319,8 +332,7 @@ static bool read_setting(struct draft *draft, const struct row_setting *setting,
     struct error cause;
     if (!valid_line(text, &cause) || !scalar_parse(key, text, &number, &cause))
         return error_set(draft->error, "%s %s", what, cause.text);
-    struct stream_config *stream = draft->stream;
-    scalar_store(key, text, number, key->of_format ? stream->format_settings.values : stream);
+    scalar_store(key, text, number, settings_of(draft->stream, key));
     return true;
 }
 
@@ -431,6 +443,9 @@ static struct draft start_draft(const struct endpoint_type *type, struct error *
     if (size > 0)
         stream->format_settings.values =
             memcpy(arena_alloc(arena, 1, size), base->format_settings.values, size);
+    size = base->output->settings_size;
+    if (size > 0)
+        stream->output_settings = memcpy(arena_alloc(arena, 1, size), base->output_settings, size);
     return (struct draft){type, stream, arena, error};
 }
 

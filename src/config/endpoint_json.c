@@ -100,6 +100,8 @@ static void add_type(cJSON *types, const struct endpoint_type *type, int64_t max
     add_texts(json, "schemes", type->schemes);
     add_row_settings(json, type);
     add_secret_rule(json, endpoint_secret_rule(type));
+    if (!output_kind_uses(type->settings->output, "http.headers"))
+        cJSON_AddTrueToObject(json, "sends_no_headers");
     add_texts(json, "reserved_headers", type->reserved_headers);
     add_texts(json, "reserved_header_prefixes", type->reserved_header_prefixes);
     cJSON_AddNumberToObject(json, "max_per_tenant", (double)max_per_tenant);

@@ -13,6 +13,7 @@
     .of_stream = true, .in_type = IN_TYPE_ONLY, .always_needed = true, \
     .offset = offsetof(struct endpoint_type, field)
 #define IN_STREAM .of_stream = true
+#define DIRECT .also_direct = true
 #define FROM_ROW .in_type = IN_TYPE_REFUSED
 #define NOT_INHERITED .in_type = IN_TYPE_NOT_INHERITED
 #define AUTH(type) (1U << AUTH_##type)
@@ -55,6 +56,7 @@ static const struct key table[] = {
     {"endpoints.types", .type = KEY_CUSTOM},
 
     {"url", KEY_SECRET, STREAM(url), .picks_output = true, FROM_ROW},
+    {"schemes", KEY_TEXTS, TYPE(schemes), "[https]", .picks_output = true, .never_blank = true},
     {"format", KEY_FORMAT, STREAM(format), "ndjson", .needed_in_type = true},
     {"enabled", KEY_FLAG, STREAM(enabled), "true", .always_needed = true},
     {"filter", KEY_SECTION, IN_STREAM, .if_blank = "every event is admitted"},
@@ -122,22 +124,23 @@ static const struct key table[] = {
         WORDS("drop_oldest", "reject_new"), .always_needed = true},
 
     {"http", KEY_SECTION, IN_STREAM},
-    {"http.connect_timeout", KEY_DURATION, STREAM(http.connect_timeout_ms), "5s", "1ms", "1h"},
-    {"http.timeout", KEY_DURATION, STREAM(http.timeout_ms), "15s", "1ms", "1h"},
-    {"http.max_in_flight", KEY_COUNT, STREAM(policy.max_in_flight), "4", "1", "1024"},
+    {"http.connect_timeout", KEY_DURATION, STREAM(http.connect_timeout_ms), "5s", "1ms", "1h",
+        DIRECT},
+    {"http.timeout", KEY_DURATION, STREAM(http.timeout_ms), "15s", "1ms", "1h", DIRECT},
+    {"http.max_in_flight", KEY_COUNT, STREAM(policy.max_in_flight), "4", "1", "1024", DIRECT},
     {"http.compression", KEY_CHOICE, STREAM(http.compression), "none", WORDS("none", "gzip"),
         .row_may_set = true},
     {"http.exact_path", KEY_FLAG, STREAM(http.exact_path), "false"},
     {"http.http2", KEY_FLAG, STREAM(http.http2), "false"},
     {"http.headers", KEY_CUSTOM, IN_STREAM, .check = valid_line, NOT_INHERITED},
     {"http.proxy", KEY_SECRET, STREAM(http.proxy), .check = valid_proxy, NOT_INHERITED},
-    {"http.tls", KEY_SECTION, IN_STREAM, .if_blank = "the defaults for TLS apply", NOT_INHERITED},
+    {"http.tls", KEY_SECTION, IN_STREAM, .if_blank = "the defaults for TLS apply", NOT_INHERITED,
+        DIRECT},
     {"http.tls.verify", KEY_FLAG, STREAM(http.tls.verify), "true"},
     {"http.tls.ca_file", KEY_FILE, STREAM(http.tls.ca_file)},
     {"http.tls.cert_file", KEY_FILE, STREAM(http.tls.cert_file)},
     {"http.tls.key_file", KEY_FILE, STREAM(http.tls.key_file)},
 
-    {"schemes", KEY_TEXTS, TYPE(schemes), "[https]", .check = valid_scheme, .never_blank = true},
     {"row_settings", KEY_TEXTS, TYPE(row_setting_names)},
     {"proxy_guards", KEY_FLAG, TYPE(proxy_guards), "false"},
     {"disable_after", KEY_DURATION, TYPE(disable_after_ms), "5d", "1ms", "36500d",

@@ -38,3 +38,11 @@ const struct output_kind *output_kind_of(output_kind_table kinds, const char *ur
     name_schemes(kinds, error);
     return NULL;
 }
+
+bool output_kind_uses(const struct output_kind *kind, const char *path)
+{
+    for (const char *const *unused = kind->unused_keys; unused && *unused; unused++)
+        if (strcmp(*unused, path) == 0)
+            return false;
+    return true;
+}

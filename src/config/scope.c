@@ -27,8 +27,20 @@ const struct node_entry *scope_given(const struct scope *scope, const char *path
     return layers_deciding(scope_layers(scope, path));
 }
 
+/* Leaves out "http." if the file does: see `also_direct` in base/key.h. */
+static const char *as_written(const struct scope *scope, const char *path)
+{
+    if (!scope->of_stream || !scope->root.own || strncmp(path, "http.", strlen("http.")) != 0)
+        return path;
+    const char *direct = path + strlen("http.");
+    const char *name =
+        arena_printf(&scope->reader->scratch, "%.*s", (int)strcspn(direct, "."), direct);
+    return tree_find(scope->root.own->value, name) ? direct : path;
+}
+
 const char *scope_label(const struct scope *scope, const char *path)
 {
+    path = as_written(scope, path);
     if (!scope->name[0])
         return path[0] ? path : "the file";
     return path[0] ? arena_printf(&scope->reader->scratch, "%s.%s", scope->name, path)

@@ -1,6 +1,7 @@
 #include "config/scope_read.h"
 
 #include "base/mem.h"
+#include "config/output_rules.h"
 #include "config/unknown.h"
 #include "config/value.h"
 
@@ -33,12 +34,34 @@ static bool check_blank(const struct scope *scope, const struct key *key, struct
                        label);
 }
 
+/* A key that is `also_direct` may stand in either place, but not in both. */
+static bool find_direct(const struct scope *scope, const struct key *key, struct layers *found)
+{
+    const struct node_entry *own = child(scope->root.own, key->name);
+    if (own && found->own)
+        return reader_fail(scope->reader, found->own->place, "%s is also set under %s; remove one",
+                           scope_label(scope, key->path), key->section->name);
+    if (own)
+        found->own = own;
+    if (!found->inherited)
+        found->inherited = child(scope->root.inherited, key->name);
+    return true;
+}
+
 /* Works out a key's layers from those of its section. */
 static bool descend(const struct scope *scope, const struct key *key)
 {
     struct layers above = key->section ? *scope_layers_of(scope, key->section) : scope->root;
-    const struct node_entry *own = child(above.own, key->name);
-    const struct node_entry *inherited = child(above.inherited, key->name);
+    struct layers found = {child(above.own, key->name), child(above.inherited, key->name)};
+    if (key->also_direct && !find_direct(scope, key, &found))
+        return false;
+    const struct node_entry *own = found.own;
+    const struct node_entry *inherited = found.inherited;
+    if (output_rules_leave_unused(scope, key)) {
+        if (own && node_has_value(own->value))
+            return output_rules_refuse_key(scope, key, own->place);
+        own = inherited = NULL;
+    }
     if (inherited && !node_has_value(inherited->value))
         inherited = NULL;
     if (scope->type && key->in_type != IN_TYPE_AS_IN_STREAM)
@@ -77,7 +100,10 @@ static bool read_key(struct scope *scope, const struct key *key)
     if (key->type == KEY_CUSTOM || key->place)
         return true;
     const struct node_entry *given = layers_deciding(layers);
-    return value_read(scope, key, given ? given->value : NULL);
+    if (!value_read(scope, key, given ? given->value : NULL))
+        return false;
+    return !key->picks_output || key->in_type != IN_TYPE_ONLY ||
+           output_rules_settle_schemes(scope, scope->target);
 }
 
 bool scope_read(struct scope *scope)

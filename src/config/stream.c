@@ -3,6 +3,7 @@
 #include "base/mem.h"
 #include "config/collections.h"
 #include "config/credentials.h"
+#include "config/output_rules.h"
 #include "config/scope_read.h"
 #include "config/shaping_read.h"
 #include "config/tls_files.h"
@@ -45,7 +46,9 @@ static bool refuse_other_formats(const struct scope *scope, const struct format 
 static bool check_format(const struct scope *scope, const struct stream_config *stream)
 {
     const struct node_entry *given = scope_given(scope, "format");
-    return (given && value_unresolved(given->value)) || refuse_other_formats(scope, stream->format);
+    return (given && value_unresolved(given->value)) ||
+           (output_rules_check_format(scope, stream) &&
+            refuse_other_formats(scope, stream->format));
 }
 
 static bool refuse_other_outputs(const struct scope *scope, const struct output_kind *output)
@@ -64,6 +67,8 @@ static bool refuse_other_outputs(const struct scope *scope, const struct output_
 
 static bool check_output(const struct scope *scope, const struct stream_config *stream)
 {
+    if (scope->type)
+        return refuse_other_outputs(scope, stream->output);
     if (!secret_is_set(stream->url))
         return true;
     struct error warning;

@@ -16,28 +16,16 @@ static bool is_listed(struct text_list list, const char *text)
     return false;
 }
 
-/* Leaves each scheme once, in lower case, and https first. */
-static bool settle_schemes(const struct scope *scope, struct text_list *schemes)
-{
-    static const char *both[] = {"https", "http"};
-    const struct node_entry *given = scope_given(scope, "schemes");
-    if (given && schemes->count == 0)
-        return reader_fail(scope->reader, given->value->place,
-                           "%s is empty and would admit no URL; remove it to admit https",
-                           scope_label(scope, "schemes"));
-    size_t https = !given || is_listed(*schemes, "https");
-    size_t http = is_listed(*schemes, "http");
-    *schemes = (struct text_list){https ? both : both + 1, https + http};
-    return true;
-}
-
 /* Whether the type may leave a key to its rows: one of its format, or one that is marked so. */
 static bool is_for_rows(const struct key *key, const struct stream_config *settings)
 {
     if (key->of_format)
         return key->section && !key->place &&
                strcmp(key->section->name, settings->format->name) == 0;
-    return key->row_may_set && (!key->auth_takes || key->auth_takes & (1U << settings->auth.type));
+    if (key->of_output)
+        return key->row_may_set && strcmp(key->section->name, settings->output->name) == 0;
+    return key->row_may_set && output_kind_uses(settings->output, key->path) &&
+           (!key->auth_takes || key->auth_takes & (1U << settings->auth.type));
 }
 
 static bool check_row_setting(const struct scope *scope, const struct node_entry *item)
@@ -198,8 +186,7 @@ static bool choose_guard(struct scope *scope, struct stream_config *settings,
 static bool apply_rules(struct scope *scope, struct stream_config *settings,
                         const struct address_guard *guard)
 {
-    if (!settle_schemes(scope, &scope->type->schemes) || !read_row_settings(scope, scope->type) ||
-        !choose_guard(scope, settings, guard))
+    if (!read_row_settings(scope, scope->type) || !choose_guard(scope, settings, guard))
         return false;
     reserve_headers(scope->kept, scope->type);
     if (!scope_given(scope, "attempts.log")) {

@@ -6,7 +6,7 @@
 
 static bool belongs(const struct scope *scope, const struct key *section, const struct key *key)
 {
-    return scope_has(scope, key) && key->section == section;
+    return scope_has(scope, key) && (key->section == section || (!section && key->also_direct));
 }
 
 static bool is_known(const struct scope *scope, const struct key *section, const char *name)

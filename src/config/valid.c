@@ -96,12 +96,6 @@ bool valid_proxy(const char *text, struct error *error)
                             "or socks5h://");
 }
 
-bool valid_scheme(const char *text, struct error *error)
-{
-    return strcasecmp(text, "https") == 0 || strcasecmp(text, "http") == 0 ||
-           error_set(error, "must be https or http, without ://");
-}
-
 bool valid_network(const char *text, struct error *error)
 {
     struct address_range range;

@@ -347,7 +347,7 @@ static bool read_output_key(struct scope *scope, const struct key *key, struct n
 
 bool value_read(struct scope *scope, const struct key *key, struct node *node)
 {
-    if (key->picks_output)
+    if (key->picks_output && key->in_type != IN_TYPE_ONLY)
         return read_url(scope, key, node);
     if (key->of_output)
         return read_output_key(scope, key, node);

@@ -212,6 +212,7 @@ const struct format format_elasticsearch = {
     FORMAT_KEYS(keys, struct elasticsearch_settings),
     .max_bytes = 2 << 20,
     .takes_template = true,
+    .needs_http = true,
     .frame = frame,
     .encode = encode,
 };

@@ -146,6 +146,7 @@ const struct format format_otlp = {
     .name = "otlp",
     FORMAT_KEYS(keys, struct otlp_settings),
     .max_bytes = 1000000,
+    .needs_http = true,
     .frame = frame,
     .encode = encode,
 };

@@ -41,6 +41,7 @@ const struct format format_webhook = {
     .name = "webhook",
     FORMAT_KEYS(keys, struct webhook_settings),
     .takes_template = true,
+    .needs_http = true,
     .frame = frame,
     .encode = encode,
 };

@@ -44,7 +44,7 @@ static void add_encoded(const struct loading *loading, const struct event_row *r
     };
     if (__builtin_add_overflow(row->since_us, loading->skew_us, &item.since_us))
         item.since_us = 0;
-    if (encoder_framing(loading->encoder)->single) {
+    if (encoder_framing(loading->encoder)->single || loading->settings->output->sends_messages) {
         buf_add(records, row->event.id);
         item.id_size = (uint32_t)row->event.id.size;
     }

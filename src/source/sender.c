@@ -32,6 +32,9 @@ void sender_close(struct sender *sender)
 
 struct shape sender_shape(const struct sender *sender)
 {
+    const struct output_kind *output = sender->settings->output;
+    if (output->sends_messages)
+        return (struct shape){.itemized = output->itemized};
     const struct framing *framing = encoder_framing(sender->framer);
     return (struct shape){.frame_bytes = (int64_t)(framing->prefix.size + framing->suffix.size),
                           .separator_bytes = (int64_t)framing->separator.size,

@@ -70,9 +70,9 @@ START_TEST(the_page_has_every_key_and_no_other)
 }
 END_TEST
 
-START_TEST(every_key_of_a_format_has_its_row_and_default)
+/* An output has a page of its own, named like its section. */
+START_TEST(every_key_of_a_format_or_output_has_its_row)
 {
-    const char *page = read_page("docs/destinations.md");
     struct keys keys = keys_load(&arena, output_kinds);
     for (const struct key *key = keys.items; key < keys.items + keys.count; key++) {
         if (!(key->of_format || key->of_output) || key->type == KEY_SECTION)
@@ -80,7 +80,9 @@ START_TEST(every_key_of_a_format_has_its_row_and_default)
         const char *row = arena_printf(&arena, "\n| `%s` |", key->path);
         if (key->fallback[0] && strcmp(key->fallback, OUTBOXD_VERSION) != 0)
             row = arena_printf(&arena, "%s `%s` |", row, key->fallback);
-        ck_assert_msg(strstr(page, row), "docs/destinations.md lacks:%s", row);
+        const char *path = arena_printf(&arena, "docs/%s.md",
+                                        key->of_output ? key->section->name : "destinations");
+        ck_assert_msg(strstr(read_page(path), row), "%s lacks:%s", path, row);
     }
 }
 END_TEST
@@ -117,7 +119,7 @@ Suite *test_suite(void)
     TCase *tests = tcase_create("manual");
     tcase_add_checked_fixture(tests, NULL, free_arena);
     tcase_add_test(tests, the_page_has_every_key_and_no_other);
-    tcase_add_test(tests, every_key_of_a_format_has_its_row_and_default);
+    tcase_add_test(tests, every_key_of_a_format_or_output_has_its_row);
     tcase_add_test(tests, the_page_states_the_limits);
     suite_add_tcase(suite, tests);
     return suite;

@@ -45,7 +45,7 @@ static const struct {
     {TYPE("http: {proxy: 'socks5://p'}\n    proxy_guards: true"), "4:12", "use socks5h://"},
     {TYPE("schemes: []"), "4:14", "would admit no URL"},
     {TYPE("schemes:"), "4:5", "give it a list"},
-    {TYPE("schemes: [file]"), "4:15", "must be https or http"},
+    {TYPE("schemes: [file]"), "4:15", "must be https"},
     {TYPE("row_settings: [index]"), "4:20", "cannot hold \"index\"; with this format and auth"},
     {TYPE("row_settings: [proxy]"), "4:20", "a row can set compression"},
     {TYPE("row_settings: [verify]"), "4:20", "cannot hold \"verify\""},

@@ -1,5 +1,6 @@
 /* A kind of output that only this file knows gets its URLs, settings and records. */
 #include "base/mem.h"
+#include "config/endpoint.h"
 #include "config/load.h"
 #include "output/output.h"
 #include "output/output_type.h"
@@ -12,7 +13,8 @@ struct memo_settings {
 
 static const struct key keys[] = {
     {"topic", KEY_TEXT, .offset = offsetof(struct memo_settings, topic), "events"},
-    {"copies", KEY_COUNT, .offset = offsetof(struct memo_settings, copies), "1", "1", "3"},
+    {"copies", KEY_COUNT, .offset = offsetof(struct memo_settings, copies), "1", "1", "3",
+     .row_may_set = true},
 };
 
 static bool check_url(const char *url, struct error *error)
@@ -50,6 +52,10 @@ static const struct output_type memo = {
              .keys = keys,
              .key_count = COUNT_OF(keys),
              .settings_size = sizeof(struct memo_settings),
+             .sends_messages = true,
+             .unused_keys = (const char *const[]){OUTPUT_HTTP_KEYS, NULL},
+             .endpoint_schemes = (const char *const[]){"memo", NULL},
+             .auth_types = 1U << AUTH_BASIC,
              .check_url = check_url,
              .review = review},
     .open = open_output,
@@ -84,9 +90,59 @@ START_TEST(the_scheme_picks_the_kind_and_its_settings)
 }
 END_TEST
 
+START_TEST(shared_keys_stand_directly_or_under_http)
+{
+    struct config *config =
+        parse("defaults: {timeout: 2s, http: {max_in_flight: 7, proxy: 'http://p'}}\n"
+              "streams: {a: {url: 'memo://x', max_in_flight: 9, tls: {verify: false}},"
+              " b: {url: 'https://x', http: {timeout: 3s}}}");
+    ck_assert_msg(config, "%s", error.text);
+    const struct stream_config *a = config_stream(config, "a"), *b = config_stream(config, "b");
+    ck_assert(a->http.timeout_ms == 2000 && a->policy.max_in_flight == 9 && !a->http.tls.verify);
+    ck_assert(b->http.timeout_ms == 3000 && b->policy.max_in_flight == 7 && b->http.tls.verify);
+    ck_assert(!secret_is_set(a->http.proxy) && secret_is_set(b->http.proxy));
+    config_release(config);
+}
+END_TEST
+
+START_TEST(the_schemes_of_a_type_pick_its_kind)
+{
+    struct config *config =
+        parse("endpoints: {types: {t: {schemes: [MEMO], row_settings: [copies]}}}");
+    ck_assert_msg(config, "%s", error.text);
+    const struct endpoint_type *type = config_endpoint_type(config, "t");
+    struct endpoint_row row = {
+        .id = "ep:1", .tenant = "acme", .url = "memo://x", .settings = "{\"copies\": 2}"};
+    const struct stream_config *endpoint = endpoint_new(type, &row, &error);
+    ck_assert_msg(endpoint, "%s", error.text);
+    ck_assert_ptr_eq(endpoint->output, &memo.kind);
+    ck_assert_int_eq(((struct memo_settings *)endpoint->output_settings)->copies, 2);
+    ck_assert_int_eq(((struct memo_settings *)type->settings->output_settings)->copies, 1);
+    stream_config_release(endpoint);
+
+    row.headers = "{\"X\": \"y\"}";
+    ck_assert_ptr_null(endpoint_new(type, &row, &error));
+    ck_assert_str_eq(error.text, "headers must be empty, since type t sends none");
+    config_release(config);
+}
+END_TEST
+
 static const struct {
     const char *text, *error;
 } refusals[] = {
+    {"streams: {a: {url: 'memo://x', format: otlp}}", "otlp, which the memo output cannot send"},
+    {"{defaults: {format: webhook}, streams: {a: {url: 'memo://x'}}}", "is webhook by defaults"},
+    {"streams: {a: {url: 'memo://x', auth: {type: bearer, token: t}}}", "takes only none or basic"},
+    {"{defaults: {auth: {type: bearer, token: t}}, streams: {a: {url: 'memo://x'}}}", "auth: null"},
+    {"streams: {a: {url: 'memo://x', http: {http2: true}}}",
+     "http.http2 means nothing to the memo"},
+    {"streams: {a: {url: 'memo://x', timeout: 0}}", "streams.a.timeout must be"},
+    {"streams: {a: {url: 'memo://x', tls: {verfy: no}}}", "in streams.a.tls; did you mean"},
+    {"streams: {a: {url: 'memo://x', timeout: 1s, http: {timeout: 1s}}}", "also set under http"},
+    {"endpoints: {types: {t: {schemes: [ftp]}}}", "must be https, http or memo, without ://"},
+    {"endpoints: {types: {t: {schemes: [https, memo]}}}", "mixes http and memo"},
+    {"endpoints: {types: {t: {memo: {topic: t}}}}", "memo is only for"},
+    {"endpoints: {types: {t: {schemes: [memo], row_settings: [topic]}}}", "a row can set copies"},
     {"streams: {a: {url: 'ftp://x'}}", "url must start with https://, http:// or memo://"},
     {"streams: {a: {url: 'memo://x?y'}}", "url must have no query"},
     {"streams: {a: {url: 'memo://x', memo: {copies: 4}}}", "memo.copies must be"},
@@ -118,6 +174,8 @@ Suite *test_suite(void)
     Suite *suite = suite_create("output_kinds");
     TCase *tests = tcase_create("output_kinds");
     tcase_add_test(tests, the_scheme_picks_the_kind_and_its_settings);
+    tcase_add_test(tests, shared_keys_stand_directly_or_under_http);
+    tcase_add_test(tests, the_schemes_of_a_type_pick_its_kind);
     tcase_add_loop_test(tests, a_mistake_is_named, 0, COUNT_OF(refusals));
     tcase_add_test(tests, an_absent_output_names_its_library);
     suite_add_tcase(suite, tests);

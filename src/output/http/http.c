@@ -475,6 +475,10 @@ const struct output_type output_http = {
     /* Its keys are in the general table, since other outputs share the timeouts and TLS. */
     .kind = {.name = "http",
              .schemes = (const char *const[]){"https://", "http://", NULL},
+             .endpoint_schemes = (const char *const[]){"https", "http", NULL},
+             .auth_types = 1U << AUTH_BEARER | 1U << AUTH_BASIC | 1U << AUTH_SPLUNK |
+                           1U << AUTH_API_KEY | 1U << AUTH_HMAC | 1U << AUTH_STANDARD_WEBHOOKS |
+                           1U << AUTH_OAUTH2,
              .check_url = valid_url,
              .review = api_review},
     .protocol = "HTTP",

@@ -109,6 +109,10 @@ DECLARE
     header record;
 BEGIN
     PERFORM check_object(p_column, p_headers, p_type);
+    IF p_type ? 'sends_no_headers' AND p_headers <> '{}' THEN
+        PERFORM refuse_endpoint(p_column,
+                                format('must be empty, since type %s sends none', p_type ->> 'name'));
+    END IF;
     PERFORM refuse_endpoint(p_column, format('has %s entries; the limit is %s', count(*), most))
     FROM jsonb_object_keys(p_headers) HAVING count(*) > most;
 
