@@ -10,6 +10,10 @@
 #include "output/http_client/headers.h"
 #include "output/http_client/reply.h"
 
+enum {
+    TRANSFER_KEPT_HEADERS = 2
+};
+
 struct transfer;
 
 struct transfer_options {
@@ -28,7 +32,8 @@ struct post {
     size_t max_reply_bytes;
     /* How much is kept of a 2xx's body, and of any other's. The rest is read and dropped. */
     size_t keep_if_ok, keep_if_not;
-    const char *keep_header; /* NULL, or the name of one header of the reply, with its colon */
+    /* The names of the reply's headers to keep, each with its colon; the rest are NULL. */
+    const char *keep_headers[TRANSFER_KEPT_HEADERS];
 };
 
 struct response {
@@ -36,7 +41,8 @@ struct response {
     int64_t retry_after_ms; /* 0: none, or one that is junk or past */
     const char *failure;    /* why there is no reply, or only part of one; else NULL. No secret */
     bool not_sent;          /* the failure is a limit of the relay (output/shortage.h) */
-    struct bytes header;    /* the value of `keep_header`; empty if there was none */
+    /* The values of `keep_headers`, in that order; empty for one that the reply lacks. */
+    struct bytes headers[TRANSFER_KEPT_HEADERS];
 };
 
 /* The response lasts until the callback returns. It may start the transfer again, or free it. */

@@ -46,7 +46,7 @@ struct transfer {
     struct curl_slist *lines;
     size_t line_capacity;
 
-    struct buf reply, header;
+    struct buf reply, headers[TRANSFER_KEPT_HEADERS];
     size_t reply_bytes; /* headers and body, kept or not */
     bool reply_dropped; /* a part of the body was not kept */
     int64_t retry_after_ms;
@@ -98,9 +98,11 @@ static size_t on_reply_header(char *data, size_t one, size_t size, void *context
     struct bytes line = {data, size}, value;
     if (read_header(line, "Retry-After:", &value))
         transfer->retry_after_ms = parse_retry_after_ms(value);
-    if (transfer->post.keep_header && read_header(line, transfer->post.keep_header, &value)) {
-        transfer->header.size = 0;
-        buf_add(&transfer->header, value);
+    for (size_t i = 0; i < TRANSFER_KEPT_HEADERS && transfer->post.keep_headers[i]; i++) {
+        if (read_header(line, transfer->post.keep_headers[i], &value)) {
+            transfer->headers[i].size = 0;
+            buf_add(&transfer->headers[i], value);
+        }
     }
     return count_reply(transfer, size) ? size : 0;
 }
@@ -163,15 +165,19 @@ static void respond(struct transfer *transfer, CURLcode result, bool lookup_time
     }
 
     /* The callback may free or restart the transfer. */
-    struct buf body = transfer->reply, header = transfer->header;
-    transfer->reply = transfer->header = (struct buf){0};
+    struct buf body = transfer->reply, headers[TRANSFER_KEPT_HEADERS];
+    transfer->reply = (struct buf){0};
     struct response response = {
         .reply = {.status = (int)status,
                   .body = buf_bytes(&body),
                   .truncated = result != CURLE_OK || transfer->reply_dropped},
         .retry_after_ms = transfer->retry_after_ms,
-        .header = buf_bytes(&header),
     };
+    for (size_t i = 0; i < TRANSFER_KEPT_HEADERS; i++) {
+        headers[i] = transfer->headers[i];
+        transfer->headers[i] = (struct buf){0};
+        response.headers[i] = buf_bytes(&headers[i]);
+    }
     struct error reason;
     if (result != CURLE_OK) {
         const struct curl_pool_job *job = &transfer->job;
@@ -194,7 +200,8 @@ static void respond(struct transfer *transfer, CURLcode result, bool lookup_time
         response.failure = reason.text;
     }
     transfer->done(transfer->context, &response);
-    buf_free(&header);
+    for (size_t i = 0; i < TRANSFER_KEPT_HEADERS; i++)
+        buf_free(&headers[i]);
     buf_free(&body);
 }
 
@@ -351,7 +358,8 @@ void transfer_free(struct transfer *transfer)
     host_free(&transfer->host);
     curl_url_cleanup(transfer->url);
     buf_free(&transfer->reply);
-    buf_free(&transfer->header);
+    for (size_t i = 0; i < TRANSFER_KEPT_HEADERS; i++)
+        buf_free(&transfer->headers[i]);
     free(transfer->url_text);
     free(transfer->lines);
     free(transfer);
