@@ -7,7 +7,7 @@ from urllib.parse import parse_qs
 from harness import Receiver, Reply, wait_until
 
 FORMATS = ["ndjson", "json", "webhook", "cloudevents", "splunk_hec", "elasticsearch", "otlp", "cef",
-           "gelf"]
+           "gelf", "leef", "ocsf"]
 
 
 def standard_signature(request, secret):

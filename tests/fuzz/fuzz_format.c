@@ -268,6 +268,21 @@ static struct format_settings settings_for(const struct format *format, bool var
     return (struct format_settings){values};
 }
 
+static size_t count_of(char c, const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += *text == c;
+    return count;
+}
+
+/* With every text column set, a line has 6 header fields and 16 attributes. */
+static void check_leef(const char *line)
+{
+    assert(count_of('|', line) == 6 && count_of('^', line) == 16 && count_of('=', line) == 16);
+    assert(!strstr(line, "\\^") && !strstr(line, "\\|"));
+}
+
 /* No text may start a line of its own, or break the encoding. */
 static void as_columns(const struct format *format, struct bytes text)
 {
@@ -286,7 +301,10 @@ static void as_columns(const struct format *format, struct bytes text)
         line = strchr(line, '\n') + 1;
     assert(!strpbrk(line, "\r\n"));
     cJSON *record = cJSON_ParseWithOpts(line, NULL, true);
-    assert(record || strcmp(format->name, "cef") == 0);
+    if (strcmp(format->name, "leef") == 0)
+        check_leef(line);
+    else
+        assert(record || strcmp(format->name, "cef") == 0);
     cJSON_Delete(record);
 }
 

@@ -54,6 +54,12 @@ static const struct {
     {"gelf", "{'version':'1.1','host':'outboxd','short_message':'a','timestamp':1.500000,'level':6,"
              "'_event_id':'e','_action':'a'}"},
     {"cef", "CEF:0|outboxd|outboxd|" OUTBOXD_VERSION "|a|a|1|rt=1500 externalId=e act=a"},
+    {"leef", "LEEF:2.0|outboxd|outboxd|" OUTBOXD_VERSION "|a|^|devTime=1970-01-01T00:00:01.500+0000"
+             "^devTimeFormat=yyyy-MM-dd'T'HH:mm:ss.SSSZ^sev=1^externalId=e"},
+    {"ocsf", "{'class_uid':0,'category_uid':0,'type_uid':99,'activity_id':99,'activity_name':'a',"
+             "'time':1500,'severity_id':1,'metadata':{'version':'1.8.0','product':"
+             "{'name':'outboxd','vendor_name':'outboxd'},'uid':'e','event_code':'a'},"
+             "'unmapped':{}}"},
     {"otlp", "{'timeUnixNano':'1500000000','severityNumber':9,'eventName':'a',"
              "'body':{'stringValue':'a'},'attributes':["
              "{'key':'log.record.uid','value':{'stringValue':'e'}},"
@@ -109,6 +115,62 @@ START_TEST(every_format_marks_a_test_event_and_no_other)
         ck_assert_msg((mark && strstr(mark, "true")) == event.is_test, "%s", out.data);
         encoder_free(encoder);
     }
+}
+
+static const char *encode(const char *format, const char *settings, struct event event)
+{
+    const struct stream_config *stream = load(format, settings);
+    struct encoder *encoder = encoder_new(stream->format, &stream->format_settings, NULL, NULL);
+    event.id = BYTES("e");
+    ck_assert_int_eq(encoder_add(encoder, &event, &out, &error), ENCODER_ADDED);
+    encoder_free(encoder);
+    return swap(buf_text(&out), '"', '\'');
+}
+
+static const struct {
+    const char *message, *payload, *end;
+} leef_values[] = {
+    {"a^sev=1|\t\n", "", "^msg=a\\u005esev\\u003d1\\u007c\\u0009\\u000a"},
+    {"the seventeenth b^, é", "", "^msg=the seventeenth b\\u005e, é"},
+    {"CORP\\user", "", "^msg=CORP\\user"},
+    {"C:\\", "", "^msg=C:\\u005c"},
+    {"\\u005e", "", "^msg=\\u005cu005e"},
+    {"", "{\"a\":\n\"\\\\^b=\\n\"}", "^payload={'a': '\\\\\\u005eb\\u003d\\n'}"},
+};
+
+START_TEST(leef_escapes_what_has_a_meaning_in_a_line)
+{
+    const char *line = encode("leef", "",
+                              (struct event){.action = BYTES("a"),
+                                             .message = bytes_of(leef_values[_i].message),
+                                             .payload = bytes_of(leef_values[_i].payload)});
+    ck_assert_str_eq(strrchr(line, '^'), leef_values[_i].end);
+}
+
+static const struct {
+    const char *settings, *action, *actor_id, *source_ip, *part;
+} ocsf_parts[] = {
+    {"", "invoice.Created", "7", "::1", "'type_uid':600301,'activity_id':1,"},
+    {"", "deleted", "7", "::1", "'type_uid':600304,'activity_id':4,'activity_name':'Delete'"},
+    {"", "a.recreated", "7", "::1", "600399,'activity_id':99,'activity_name':'a.recreated'"},
+    {"", "a.", "7", "::1", "600399,'activity_id':99,'activity_name':'a.'"},
+    {"", "a.created", "7", "", "'type_uid':99,'activity_id':99,"},
+    {"", "a", "7", "", "'profiles':['host']"},
+    {"", "a", "", "::1", "'unmapped':{'source_ip':'::1'}"},
+    {"", "a", "7", "10.0.0.1/32", "'src_endpoint':{'ip':'10.0.0.1'}"},
+    {"", "a", "7", "****", "'src_endpoint':{'name':'****'}"},
+    {"", "a", "7", "0000:0000:0000:0000:0000:ffff:192.168.100.200", "'src_endpoint':{'name':'0000"},
+    {"class: api_activity", "a", "", "",
+     "{'user':{'name':'unknown'}},'api':{'operation':'a'},'src_endpoint':{'name':'unknown'}"},
+};
+
+START_TEST(ocsf_picks_the_class_and_attributes_that_fit)
+{
+    const char *record = encode("ocsf", ocsf_parts[_i].settings,
+                                (struct event){.action = bytes_of(ocsf_parts[_i].action),
+                                               .actor_id = bytes_of(ocsf_parts[_i].actor_id),
+                                               .source_ip = bytes_of(ocsf_parts[_i].source_ip)});
+    ck_assert_msg(strstr(record, ocsf_parts[_i].part), "%s", record);
 }
 
 static const struct {
@@ -181,6 +243,9 @@ Suite *test_suite(void)
                         COUNT_OF(bare_records));
     tcase_add_test(tests, every_format_carries_the_tenant);
     tcase_add_loop_test(tests, every_format_marks_a_test_event_and_no_other, 0, 2);
+    tcase_add_loop_test(tests, leef_escapes_what_has_a_meaning_in_a_line, 0, COUNT_OF(leef_values));
+    tcase_add_loop_test(tests, ocsf_picks_the_class_and_attributes_that_fit, 0,
+                        COUNT_OF(ocsf_parts));
     tcase_add_loop_test(tests, a_setting_that_cannot_work_is_refused, 0, COUNT_OF(bad_settings));
     tcase_add_loop_test(tests, only_a_host_is_an_address, 0, COUNT_OF(addresses));
     tcase_add_test(tests, only_a_valid_traceparent_is_a_trace);

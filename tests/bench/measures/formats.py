@@ -19,6 +19,8 @@ FORMATS = {
     "elasticsearch": {"elasticsearch": {"index": "logs-audit-default"}},
     "gelf": {"gelf": {"bulk": True}},
     "cef": {},
+    "leef": {},
+    "ocsf": {},
     "otlp": {},
     "webhook": {},
 }
