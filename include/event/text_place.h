@@ -20,6 +20,12 @@ struct text_place {
     size_t max_bytes;      /* of an event's whole text; 0: the caller sets the limit */
     bool needs_values;     /* a missing, null or empty value is an error */
     bool escapes_template; /* what stands around the placeholders is escaped too */
+
+    /* Optional, in place of `escape` for {{action}}, whose dots may have a meaning. */
+    void (*escape_action)(struct buf *out, struct bytes action);
+
+    /* Optional, for headers: why the user may not set the one of that name; NULL if they may. */
+    const char *(*why_reserved)(const char *name);
 };
 
 /* The inside of a JSON string. */

@@ -18,6 +18,9 @@ struct text_template *text_template_new(const char *text, const struct text_plac
                                         struct error *error);
 void text_template_free(struct text_template *text);
 
+/* The text that it was made from. */
+const char *text_template_source(const struct text_template *text);
+
 /* The field, if the text is one placeholder and nothing else. Otherwise NULL. */
 const struct field *text_template_lone_field(const struct text_template *text);
 

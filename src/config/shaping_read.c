@@ -161,8 +161,11 @@ static bool check_header_name(const struct scope *scope, const struct key *key,
     if (!valid_header_name(entry->key, &cause))
         return reader_fail(scope->reader, entry->place, "a key of %s %s",
                            scope_label(scope, key->path), cause.text);
-    const char *why =
-        key->place == &place_http_header ? why_reserved(scope->target, entry->key) : NULL;
+    const char *why = NULL;
+    if (key->place == &place_http_header)
+        why = why_reserved(scope->target, entry->key);
+    else if (key->place->why_reserved)
+        why = key->place->why_reserved(entry->key);
     return !why || reader_fail(scope->reader, entry->place, "%s cannot set %s: %s",
                                scope_label(scope, key->path), entry->key, why);
 }

@@ -11,6 +11,7 @@ struct piece {
 
 struct text_template {
     const struct text_place *place;
+    char *source;
     struct piece *pieces;
     size_t count;
 };
@@ -107,6 +108,7 @@ struct text_template *text_template_new(const char *text, const struct text_plac
 {
     struct text_template *compiled = mem_alloc(1, sizeof *compiled);
     compiled->place = place;
+    compiled->source = mem_strdup(text);
     if (parse(compiled, text, error) && check_literals(compiled, error))
         return compiled;
     text_template_free(compiled);
@@ -122,7 +124,13 @@ void text_template_free(struct text_template *text)
         field_free(text->pieces[i].field);
     }
     free(text->pieces);
+    free(text->source);
     free(text);
+}
+
+const char *text_template_source(const struct text_template *text)
+{
+    return text->source;
 }
 
 const struct field *text_template_lone_field(const struct text_template *text)
@@ -130,6 +138,11 @@ const struct field *text_template_lone_field(const struct text_template *text)
     bool is_lone =
         text->count == 2 && text->pieces[0].literal.size + text->pieces[1].literal.size == 0;
     return is_lone ? text->pieces[0].field : NULL;
+}
+
+static bool is_action(const struct field *field)
+{
+    return field->source == FIELD_COLUMN && field->column->offset == offsetof(struct event, action);
 }
 
 bool text_template_fill(const struct text_template *text, const struct filling *filling,
@@ -154,7 +167,10 @@ bool text_template_fill(const struct text_template *text, const struct filling *
         }
         if (out->size - start + value.size > room)
             return refuse_size(room, error);
-        place->escape(out, value);
+        if (place->escape_action && is_action(piece->field))
+            place->escape_action(out, value);
+        else
+            place->escape(out, value);
     }
     struct bytes whole = {buf_text(out) + start, out->size - start};
     if (whole.size > room)
