@@ -7,7 +7,7 @@ set -euo pipefail
 
 list=$(dirname "$0")/list.txt
 oldest_postgresql=14
-services=(clickhouse-server nginx pgbouncer prometheus)
+services=(clickhouse-server nats-server nginx pgbouncer prometheus)
 
 wanted() {
     for purpose; do
@@ -72,13 +72,19 @@ new_services=()
 tidy_up() {
     for service in "${new_services[@]}"; do
         [[ -e /etc/init.d/$service ]] && as_root update-rc.d "$service" disable
+        # Some have only a systemd unit, which their package enables also where systemd is absent.
+        as_root rm -f /etc/systemd/system/*.wants/"$service.service"
     done
     ((${#lent[@]} == 0)) || as_root rm -f "${lent[@]}"
 }
 
+is_present() {
+    [[ -e /etc/init.d/$1 || -e /lib/systemd/system/$1.service || -e /etc/systemd/system/$1.service ]]
+}
+
 install_quietly() {
     for service in "${services[@]}"; do
-        [[ -e /etc/init.d/$service ]] || new_services+=("$service")
+        is_present "$service" || new_services+=("$service")
     done
     trap 'set +e; tidy_up' EXIT
     lend 755 /usr/sbin/policy-rc.d <<<$'#!/bin/sh\nexit 101'
