@@ -13,6 +13,7 @@ extern const struct format format_ocsf;
 extern const struct format format_otlp;
 
 const struct format *const formats[] = {
-    &format_ndjson,        &format_json, &format_webhook, &format_cloudevents, &format_splunk_hec,
-    &format_elasticsearch, &format_gelf, &format_cef,     &format_leef, &format_ocsf, &format_otlp,        NULL,
+    &format_ndjson,     &format_json,          &format_webhook, &format_cloudevents,
+    &format_splunk_hec, &format_elasticsearch, &format_gelf,    &format_cef,
+    &format_leef,       &format_ocsf,          &format_otlp,    NULL,
 };

@@ -46,8 +46,8 @@ struct term {
     struct bytes caption;
 };
 
-#define TERM(word, id, caption)                    \
-    {                                              \
+#define TERM(word, id, caption)                   \
+    {                                             \
         BYTES_INIT(word), id, BYTES_INIT(caption) \
     }
 
