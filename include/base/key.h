@@ -26,6 +26,9 @@ enum key_type {
     KEY_SECRETS,  /* struct secret_list, from one value or a list */
     KEY_CUSTOM,   /* a collection with names of the user's choice, which has a reader of its own */
 
+    /* Of an output: struct property_list, a library's settings by name. Any value may be secret. */
+    KEY_PROPERTIES,
+
     /* Of a format or an output. They have no field: each event's values are in its route. */
     KEY_ROUTE,         /* a text with placeholders */
     KEY_ROUTE_HEADERS, /* such texts, by header names of the user's choice */
@@ -56,6 +59,9 @@ struct key {
     /* Judges a text that is not empty. Its message follows the key's name and shows no value. */
     bool (*check)(const char *text, struct error *error);
 
+    /* Judges one entry of a KEY_PROPERTIES. Its message follows the entry's name, likewise. */
+    bool (*check_property)(const char *name, const char *value, struct error *error);
+
     /* If set, "key:" with nothing after it draws a warning that ends with this consequence. */
     const char *if_blank;
 
@@ -64,6 +70,7 @@ struct key {
     const char *endless; /* of a duration: the word for no limit, "forever" or "never" */
 
     bool may_be_empty;  /* a text that has a default, or a KEY_SECRETS, that may be set to "" */
+    bool is_required;   /* a KEY_ROUTE that every stream of its format or output must set */
     bool whole;         /* a section that replaces the one in `defaults`, without merging */
     bool never_blank;   /* "key:" alone is an error: it could mean everything or nothing */
     bool always_needed; /* its references must resolve for every command */

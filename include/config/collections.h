@@ -21,5 +21,8 @@ bool collections_merge(struct scope *scope, const char *path, struct members *me
 bool collections_read_headers(struct scope *scope, struct http_config *http);
 bool collections_read_form(struct scope *scope, struct auth_config *auth);
 
+/* Each KEY_PROPERTIES of the stream's output. */
+bool collections_read_properties(struct scope *scope, struct stream_config *stream);
+
 /* `keep` and `redact` */
 bool collections_read_redaction(struct scope *scope, struct stream_config *stream);

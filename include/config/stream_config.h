@@ -37,19 +37,32 @@ enum auth_type {
     AUTH_HMAC,
     AUTH_STANDARD_WEBHOOKS,
     AUTH_OAUTH2,
+    AUTH_SASL,
+};
+
+enum sasl_mechanism {
+    SASL_PLAIN,
+    SASL_SCRAM_SHA_256,
+    SASL_SCRAM_SHA_512,
 };
 
 /* As the file writes them. It ends with NULL. */
 extern const char *const auth_type_names[];
 
-/* A header, or a field of a form. */
+/* A header, a field of a form, or a property. */
 struct header_config {
     const char *name;
     struct secret value;
 };
 
+struct property_list {
+    struct header_config *items;
+    size_t count;
+};
+
 struct auth_config {
     enum auth_type type;
+    enum sasl_mechanism mechanism;
     struct secret token; /* bearer, splunk, api_key */
     const char *username;
     struct secret password;

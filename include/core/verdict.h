@@ -50,6 +50,11 @@ struct verdict {
     int64_t unnamed_drops;  /* accepted, but the reply says it dropped this many, not which */
     int status;             /* HTTP status; 0 without a reply */
     int64_t duration_ms;    /* from output_send to the verdict */
+    /*
+     * Each failure is that of a place which the event itself chose, such as a missing topic. It
+     * costs the event an attempt, but the breaker does not count it, so other events go on.
+     */
+    bool blames_route;
     /* Goes to the log and to last_error: no secret, and nothing quoted from an event. */
     struct error reason;
 

@@ -20,6 +20,9 @@ struct routing {
     size_t count;
 };
 
+/* Whether the value of that key has a placeholder, and so can differ between events. */
+bool routing_varies(const struct routing *routing, const char *name);
+
 /* Appends the route of the reader's envelope. False if the event is unroutable. */
 bool routing_fill(const struct routing *routing, const struct filling *filling, struct buf *route,
                   struct error *error);

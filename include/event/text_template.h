@@ -21,6 +21,8 @@ void text_template_free(struct text_template *text);
 /* The text that it was made from. */
 const char *text_template_source(const struct text_template *text);
 
+bool text_template_has_placeholder(const struct text_template *text);
+
 /* The field, if the text is one placeholder and nothing else. Otherwise NULL. */
 const struct field *text_template_lone_field(const struct text_template *text);
 

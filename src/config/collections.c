@@ -167,6 +167,62 @@ bool collections_read_form(struct scope *scope, struct auth_config *auth)
     return true;
 }
 
+static bool read_property(struct scope *scope, const struct key *key,
+                          const struct node_entry *entry, struct header_config *property)
+{
+    /* The property is not named: in {key: a,b} YAML takes b, the rest of a secret, for a name. */
+    if (entry->value->kind == NODE_BLANK)
+        return reader_fail(scope->reader, entry->place,
+                           "an entry of %s has no value; inside {...} quote a value with a comma",
+                           scope_label(scope, key->path));
+    struct key member = member_key(scope, key->path, entry);
+    const char *value = NULL;
+    struct error cause;
+    if (!value_text(scope, &member, entry->value, &value))
+        return false;
+    if (value && !key->check_property(entry->key, value, &cause))
+        return reader_fail(scope->reader, entry->place, "%s %s", scope_label(scope, member.path),
+                           cause.text);
+    property->name = arena_strdup(scope->kept, entry->key);
+    property->value.exposed = value ? arena_strdup(scope->kept, value) : "";
+    return true;
+}
+
+static bool read_properties(struct scope *scope, const struct key *key, struct property_list *list)
+{
+    struct members members;
+    if (!collections_merge(scope, key->path, &members))
+        return false;
+    list->items = arena_alloc(scope->kept, members.count, sizeof *list->items);
+    list->count = members.count;
+    for (size_t i = 0; i < members.count; i++)
+        if (!read_property(scope, key, members.items[i].entry, &list->items[i]))
+            return false;
+    return true;
+}
+
+bool collections_read_properties(struct scope *scope, struct stream_config *stream)
+{
+    const struct key *end = scope->keys->items + scope->keys->count;
+    for (const struct key *key = scope->keys->items; key < end; key++) {
+        if (key->type != KEY_PROPERTIES)
+            continue;
+        /* `defaults` has no output, so its properties are only checked. */
+        struct property_list unused, *list = &unused;
+        if (stream->name && strcmp(key->section->name, stream->output->name) != 0)
+            continue;
+        if (stream->name) {
+            if (!stream->output_settings)
+                stream->output_settings =
+                    arena_alloc(scope->kept, 1, stream->output->settings_size);
+            list = (void *)((char *)stream->output_settings + key->offset);
+        }
+        if (!read_properties(scope, key, list))
+            return false;
+    }
+    return true;
+}
+
 static void warn_of_odd_path(const struct scope *scope, const char *list, struct place place,
                              const char *path)
 {

@@ -126,6 +126,7 @@ const struct secret_rule *endpoint_secret_rule(const struct endpoint_type *type)
     case AUTH_STANDARD_WEBHOOKS:
         return &standard_webhooks;
     case AUTH_NONE:
+    case AUTH_SASL: /* no endpoint has it */
         break;
     }
     return &none;

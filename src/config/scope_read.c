@@ -29,6 +29,7 @@ static bool check_blank(const struct scope *scope, const struct key *key, struct
                     key->if_blank);
     return key->type == KEY_SECTION || key->type == KEY_CUSTOM || key->type == KEY_PATTERNS ||
            key->type == KEY_TEXTS || key->type == KEY_ROUTE_HEADERS ||
+           key->type == KEY_PROPERTIES ||
            reader_fail(scope->reader, place,
                        "%s has no value; give it one (in quotes if it starts with #), or remove it",
                        label);
@@ -97,7 +98,7 @@ static bool read_key(struct scope *scope, const struct key *key)
     struct layers layers = *scope_layers_of(scope, key);
     if (key->type == KEY_SECTION)
         return check_section(scope, key, layers.own);
-    if (key->type == KEY_CUSTOM || key->place)
+    if (key->type == KEY_CUSTOM || key->type == KEY_PROPERTIES || key->place)
         return true;
     const struct node_entry *given = layers_deciding(layers);
     if (!value_read(scope, key, given ? given->value : NULL))

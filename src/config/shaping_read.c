@@ -199,6 +199,10 @@ static bool read_route_key(struct scope *scope, struct routing *routing, const s
     const struct node_entry *given = scope_given(scope, key->path);
     if (given)
         return read_rule(scope, routing, key, given->value);
+    const struct stream_config *stream = scope->target;
+    if (key->is_required && stream->name)
+        return reader_fail(scope->reader, scope->root.own->place, "%s is missing; %s needs it",
+                           scope_label(scope, key->path), key->section->name);
     return !key->fallback[0] ||
            add_rule(scope, routing, key, key->fallback, scope->reader->error) ||
            error_prefix(scope->reader->error, "the default of %s", key->path);

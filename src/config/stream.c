@@ -18,6 +18,7 @@ static bool read_keys(struct scope *scope, struct stream_config *stream)
     scope->kept = stream_config_arena(stream);
     return scope_read(scope) && collections_read_headers(scope, &stream->http) &&
            collections_read_form(scope, &stream->auth) &&
+           collections_read_properties(scope, stream) &&
            collections_read_redaction(scope, stream) && shaping_read(scope, stream);
 }
 

@@ -259,7 +259,9 @@ static void apply_to_stream(const struct reply *reply)
     if (reply->kinds[VERDICT_THROTTLED])
         breaker_throttle(outcomes->breaker, outcomes->policy, &failure, reply->now_ms);
     else if (!accepted && (!reply->split || reply->kinds[VERDICT_FAILED]))
-        fail_stream(outcomes, &failure, reply->excused == request->count, reply->now_ms);
+        fail_stream(outcomes, &failure,
+                    reply->excused == request->count || reply->verdict->blames_route,
+                    reply->now_ms);
 }
 
 void outcome_apply(struct outcomes *outcomes, const struct request *request,

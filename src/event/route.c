@@ -26,6 +26,14 @@ static bool add_value(const struct route_rule *rule, const struct filling *filli
     return true;
 }
 
+bool routing_varies(const struct routing *routing, const char *name)
+{
+    for (size_t i = 0; i < routing->count; i++)
+        if (!routing->rules[i].is_header && strcmp(routing->rules[i].name, name) == 0)
+            return text_template_has_placeholder(routing->rules[i].text);
+    return false;
+}
+
 bool routing_fill(const struct routing *routing, const struct filling *filling, struct buf *route,
                   struct error *error)
 {

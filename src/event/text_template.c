@@ -133,6 +133,11 @@ const char *text_template_source(const struct text_template *text)
     return text->source;
 }
 
+bool text_template_has_placeholder(const struct text_template *text)
+{
+    return text->count > 1;
+}
+
 const struct field *text_template_lone_field(const struct text_template *text)
 {
     bool is_lone =

@@ -59,6 +59,18 @@ START_TEST(an_event_that_gets_413_alone_is_too_large)
 }
 END_TEST
 
+START_TEST(a_missing_topic_costs_its_events_an_attempt_and_holds_no_other)
+{
+    start_with(2);
+    rig_reply_to(0, (struct verdict){VERDICT_FAILED, .blames_route = true});
+    ck_assert_str_eq(rig_dispositions(), "rr");
+    ck_assert(rig.dispositions[1].spent && rig_breaker()->has_error);
+    ck_assert_int_eq(rig_breaker()->failures, 0);
+    rig_grant((struct grant){.count = 1});
+    ck_assert_str_eq(rig_requests(), "3");
+}
+END_TEST
+
 START_TEST(a_destination_that_refuses_everything_kills_nothing)
 {
     start_with(500);
@@ -364,6 +376,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_refused_batch_is_split_until_only_the_culprit_dies, 0,
                         COUNT_OF(culprits));
     tcase_add_test(tests, an_event_that_gets_413_alone_is_too_large);
+    tcase_add_test(tests, a_missing_topic_costs_its_events_an_attempt_and_holds_no_other);
     tcase_add_test(tests, a_destination_that_refuses_everything_kills_nothing);
     tcase_add_test(tests, a_split_does_not_give_up_once_something_is_accepted);
     tcase_add_test(tests, what_was_in_flight_before_a_refusal_condemns_nothing_in_its_split);
