@@ -9,7 +9,7 @@ streams:
   # A stream is one destination, with a queue of its own. Add as many as you need.
   audit:
     url: http://127.0.0.1:8080/ingest
-    # Or json, webhook, cloudevents, splunk_hec, elasticsearch, gelf, cef, otlp.
+    # Or json, webhook, cloudevents, splunk_hec, elasticsearch, gelf, cef, leef, ocsf, otlp.
     format: ndjson
 
     # A secret can be ${AN_ENVIRONMENT_VARIABLE}, ${file:PATH} or ${credential:NAME}.
