@@ -1,19 +1,9 @@
-/*
- * The certificate authorities that a connection trusts, read once for the whole process.
- *
- * libcurl would read them again for each pool of connections, or for each connection, and the
- * system's bundle takes 60 ms on the loop. What is shared holds only public certificates. It is
- * read again when its file or directory has changed. For the loop's thread only.
- */
+/* Gives libcurl the shared authorities, which it would otherwise read for each connection. */
 #pragma once
 
 #include <curl/curl.h>
-#include <stdbool.h>
 
-struct authorities {
-    const char *file; /* "" for none */
-    bool system_too;  /* beside the file; without a file, the system's always count */
-};
+#include "net/authorities.h"
 
 /*
  * `authorities` must last as long as the handle. A connection fails with CURLE_SSL_CACERT_BADFILE
@@ -22,6 +12,3 @@ struct authorities {
  * False, with the handle unchanged, if libcurl uses another TLS library than this program.
  */
 bool authorities_share(CURL *easy, const struct authorities *authorities);
-
-/* Frees what has been read. */
-void authorities_teardown(void);
