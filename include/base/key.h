@@ -44,6 +44,12 @@ enum key_in_type {
 
 struct text_place; /* event/text_place.h */
 
+/* What the table `endpoints` asks of a text in a row, in place of a check that only C can make. */
+struct row_rule {
+    const char *pattern; /* a regular expression of PostgreSQL */
+    const char *wanted;  /* for the message that refuses the text */
+};
+
 struct key {
     const char *path; /* from the top of the file, or of a stream */
     enum key_type type;
@@ -81,6 +87,7 @@ struct key {
     enum key_in_type in_type;
     bool needed_in_type; /* `always_needed`, in a type alone: the database checks rows by it */
     bool row_may_set;    /* a type's `row_settings` may name it, as it may any key of its format */
+    const struct row_rule *row_rule; /* optional: its `check`, for the database */
 
     /* Filled in by keys_load. */
     const char *name;          /* the last part of `path` */

@@ -4,8 +4,11 @@
  */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/key.h"
 
+struct message_rules; /* format/shaping.h */
 struct stream_config;
 
 struct output_kind {
@@ -25,6 +28,9 @@ struct output_kind {
      */
     bool sends_messages;
     bool itemized; /* with `sends_messages`: it may accept a later one and fail an earlier one */
+    const struct message_rules *message_rules; /* optional */
+
+    int64_t max_in_flight; /* its own default for that key; 0: the usual one */
 
     /* Each list is optional, and ends with NULL. */
     const char *const *formats;     /* the only ones that it takes; ndjson must be among them */
@@ -35,6 +41,7 @@ struct output_kind {
      * check every connection against the stream's `guard`.
      */
     const char *const *endpoint_schemes;
+    const struct row_rule *endpoint_url_rule; /* optional: `check_url`, for the database */
 
     unsigned auth_types; /* what it takes besides none: a set of 1 << enum auth_type */
 

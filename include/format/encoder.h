@@ -1,6 +1,6 @@
 /*
  * Turns a stream's events into records, in this order: `filter.match`, redaction, an endpoint's
- * own match, the route, the template, the stream's format.
+ * own match, the route, the template, the stream's format, its output's message rules.
  */
 #pragma once
 

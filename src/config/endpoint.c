@@ -447,6 +447,7 @@ static struct draft start_draft(const struct endpoint_type *type, struct error *
     size = base->output->settings_size;
     if (size > 0)
         stream->output_settings = memcpy(arena_alloc(arena, 1, size), base->output_settings, size);
+    stream->shaping.message_settings = stream->output_settings;
     return (struct draft){type, stream, arena, error};
 }
 

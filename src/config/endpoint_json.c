@@ -54,6 +54,15 @@ static struct text_list choices_of(const struct key *key)
     return list;
 }
 
+static void add_rule(cJSON *object, const char *name, const struct row_rule *rule)
+{
+    if (!rule)
+        return;
+    cJSON *json = mem_must(cJSON_AddObjectToObject(object, name));
+    cJSON_AddStringToObject(json, "pattern", rule->pattern);
+    cJSON_AddStringToObject(json, "wanted", rule->wanted);
+}
+
 static void add_row_settings(cJSON *json, const struct endpoint_type *type)
 {
     cJSON *settings = mem_must(cJSON_AddObjectToObject(json, "row_settings"));
@@ -63,6 +72,7 @@ static void add_row_settings(cJSON *json, const struct endpoint_type *type)
         cJSON_AddBoolToObject(setting, "required", type->row_settings[i].is_required);
         cJSON_AddBoolToObject(setting, "is_url", key->check == valid_url);
         add_texts_or_null(setting, "choices", choices_of(key));
+        add_rule(setting, "text", key->row_rule);
     }
 }
 
@@ -98,6 +108,7 @@ static void add_type(cJSON *types, const struct endpoint_type *type, int64_t max
     cJSON_AddStringToObject(json, "auth", auth_type_names[type->settings->auth.type]);
     add_queue(json, type->settings);
     add_texts(json, "schemes", type->schemes);
+    add_rule(json, "url", type->settings->output->endpoint_url_rule);
     add_row_settings(json, type);
     add_secret_rule(json, endpoint_secret_rule(type));
     if (!output_kind_uses(type->settings->output, "http.headers"))

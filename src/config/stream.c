@@ -92,6 +92,17 @@ static void apply_format_limits(struct scope *scope, struct stream_config *strea
                  (struct bytes){(const char *)&policy->max_bytes, sizeof policy->max_bytes});
 }
 
+static void apply_output(struct scope *scope, struct stream_config *stream)
+{
+    const struct output_kind *output = stream->output;
+    stream->shaping.message_rules = output->message_rules;
+    stream->shaping.message_settings = stream->output_settings;
+    int64_t *limit = &stream->policy.max_in_flight;
+    if (output->max_in_flight && !scope_given(scope, "http.max_in_flight"))
+        *limit = output->max_in_flight;
+    scope_digest(scope, "http.max_in_flight", (struct bytes){(const char *)limit, sizeof *limit});
+}
+
 static bool check_name(struct reader *reader, const struct node_entry *entry)
 {
     struct error cause;
@@ -126,6 +137,7 @@ bool stream_read_scope(struct scope *scope, struct stream_config *stream)
         !credentials_check(scope, stream) || !tls_files_read(scope, stream))
         return false;
     apply_format_limits(scope, stream);
+    apply_output(scope, stream);
     return true;
 }
 

@@ -32,11 +32,11 @@ struct encoder *encoder_new(const struct format *format, const struct format_set
     format->frame(settings, &encoder->framing);
     if (redaction)
         encoder->redactor = redactor_new(redaction);
-    if (shaping &&
-        (shaping->match || shaping->endpoint_match || shaping->record || shaping->routing.count)) {
+    if (shaping)
         encoder->shaping = *shaping;
+    if (shaping &&
+        (shaping->match || shaping->endpoint_match || shaping->record || shaping->routing.count))
         encoder->reader = field_reader_new();
-    }
     return encoder;
 }
 
@@ -108,6 +108,21 @@ static enum encoder_result shape(struct encoder *encoder, struct envelope *envel
     return ENCODER_ADDED;
 }
 
+static enum encoder_result encode(const struct encoder *encoder, const struct envelope *envelope,
+                                  struct buf *out, struct error *error)
+{
+    const struct message_rules *rules = encoder->shaping.message_rules;
+    const void *settings = encoder->shaping.message_settings;
+    size_t start = out->size;
+    if (rules)
+        rules->add_header(settings, envelope, out);
+    encoder->format->encode(encoder->settings, envelope, out);
+    if (!rules || rules->finish(settings, out->data + start, out->size - start, error))
+        return ENCODER_ADDED;
+    out->size = start;
+    return ENCODER_TOO_LARGE;
+}
+
 enum encoder_result encoder_add(struct encoder *encoder, const struct event *event, struct buf *out,
                                 struct error *error)
 {
@@ -122,9 +137,7 @@ enum encoder_result encoder_add(struct encoder *encoder, const struct event *eve
         return ENCODER_UNREDACTABLE;
 
     enum encoder_result result = encoder->reader ? shape(encoder, &envelope, error) : ENCODER_ADDED;
-    if (result == ENCODER_ADDED)
-        encoder->format->encode(encoder->settings, &envelope, out);
-    return result;
+    return result == ENCODER_ADDED ? encode(encoder, &envelope, out, error) : result;
 }
 
 struct bytes encoder_route(const struct encoder *encoder)

@@ -51,6 +51,8 @@ BEGIN
             'and write a host in its xn-- form');
     ELSIF origin_of(p_url) IS NULL THEN
         PERFORM refuse_endpoint(p_column, 'has no valid host and port after the //');
+    ELSIF p_url COLLATE "C" !~ (p_type #>> '{url, pattern}') THEN
+        PERFORM refuse_endpoint(p_column, 'must have ' || (p_type #>> '{url, wanted}'));
     END IF;
 END $$;
 
@@ -168,6 +170,8 @@ BEGIN
             WHERE (setting.rule -> 'required')::boolean;
         ELSIF (setting.rule -> 'is_url')::boolean THEN
             PERFORM check_url(setting.name, setting.text, p_type);
+        ELSIF setting.text COLLATE "C" !~ (setting.rule #>> '{text, pattern}') THEN
+            PERFORM refuse_endpoint(setting.name, 'must be ' || (setting.rule #>> '{text, wanted}'));
         ELSIF NOT setting.choices ? lower(setting.text COLLATE "C") THEN
             PERFORM refuse_endpoint(setting.name, 'must be one of ' || string_agg(choice, ', '))
             FROM jsonb_array_elements_text(setting.choices) choice;
