@@ -38,6 +38,8 @@ enum auth_type {
     AUTH_STANDARD_WEBHOOKS,
     AUTH_OAUTH2,
     AUTH_SASL,
+    AUTH_NKEY,
+    AUTH_CREDS,
 };
 
 enum sasl_mechanism {
@@ -63,7 +65,8 @@ struct property_list {
 struct auth_config {
     enum auth_type type;
     enum sasl_mechanism mechanism;
-    struct secret token; /* bearer, splunk, api_key */
+    struct secret seed, creds; /* of NATS; config/nkey.h reads them */
+    struct secret token;       /* bearer, splunk, api_key */
     const char *username;
     struct secret password;
     struct secret_list

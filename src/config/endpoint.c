@@ -126,7 +126,9 @@ const struct secret_rule *endpoint_secret_rule(const struct endpoint_type *type)
     case AUTH_STANDARD_WEBHOOKS:
         return &standard_webhooks;
     case AUTH_NONE:
-    case AUTH_SASL: /* no endpoint has it */
+    case AUTH_SASL: /* no endpoint has these */
+    case AUTH_NKEY:
+    case AUTH_CREDS:
         break;
     }
     return &none;

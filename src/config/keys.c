@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/mem.h"
+#include "config/nkey.h"
 #include "config/valid.h"
 #include "format/formats.h"
 #include "pg/url.h"
@@ -86,6 +87,10 @@ static const struct key table[] = {
         .auth_takes = AUTH(BASIC), .auth_requires = AUTH(SASL), FROM_ROW},
     {"auth.mechanism", KEY_CHOICE, STREAM(auth.mechanism), "plain",
         WORDS("plain", "scram-sha-256", "scram-sha-512"), .auth_takes = AUTH(SASL)},
+    {"auth.seed", KEY_SECRET, STREAM(auth.seed), .check = nkey_check_seed,
+        .auth_requires = AUTH(NKEY), FROM_ROW},
+    {"auth.creds", KEY_SECRET, STREAM(auth.creds), .check = nkey_check_creds,
+        .auth_requires = AUTH(CREDS), FROM_ROW},
     {"auth.secret", KEY_SECRETS, STREAM(auth.secrets),
         .auth_requires = AUTH(HMAC) | AUTH(STANDARD_WEBHOOKS), FROM_ROW},
     {"auth.header_prefix", KEY_TEXT, STREAM(auth.header_prefix), "X-Outboxd",

@@ -16,6 +16,8 @@ const char *const auth_type_names[] = {
     [AUTH_STANDARD_WEBHOOKS] = "standard_webhooks",
     [AUTH_OAUTH2] = "oauth2",
     [AUTH_SASL] = "sasl",
+    [AUTH_NKEY] = "nkey",
+    [AUTH_CREDS] = "creds",
     NULL,
 };
 

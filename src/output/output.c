@@ -8,9 +8,11 @@
 #include "output/shortage.h"
 
 extern const struct output_type output_http;
+extern const struct output_type output_nats;
 
 output_kind_table output_kinds = {
     &output_http.kind,
+    &output_nats.kind,
     NULL,
 };
 

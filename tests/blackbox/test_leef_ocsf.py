@@ -1,4 +1,4 @@
-"""The formats leef and ocsf. tests/interop checks the second against OCSF's own schema."""
+"""The formats leef and ocsf, with every column set and with text meant to break out."""
 
 import json
 import re

@@ -54,6 +54,8 @@ static void add_authorization(struct request_plan *plan)
         break;
     case AUTH_OAUTH2: /* its token changes */
     case AUTH_SASL:   /* not for HTTP */
+    case AUTH_NKEY:
+    case AUTH_CREDS:
         break;
     }
 }

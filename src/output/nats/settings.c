@@ -1,0 +1,140 @@
+#include "output/nats/settings.h"
+
+#include <assert.h>
+#include <strings.h>
+
+enum {
+    DEFAULT_PORT = 4222,
+    MAX_SUBJECT_BYTES = 2048, /* a server's max_control_line is 4096 by default */
+    MAX_HEADER_BYTES = 4096,
+    MAX_PREFIX_BYTES = 128,
+};
+
+/* The quote and the backslash are left out since a denial would spell them differently. */
+static bool may_stand_in_subject(char c)
+{
+    return c > ' ' && c <= '~' && c != '*' && c != '>' && c != '"' && c != '\\';
+}
+
+/* A subject that starts with $ is a request to the server, such as one to delete a stream. */
+static void add_token_byte(struct buf *out, char c)
+{
+    if (may_stand_in_subject(c) && c != '.' && c != '$' && c != '%')
+        buf_add_char(out, c);
+    else
+        buf_printf(out, "%%%02X", (unsigned char)c);
+}
+
+/* A value stays within one token, so the tenant "a.b" cannot reach the subjects of tenant "a". */
+static void escape_token(struct buf *out, struct bytes value)
+{
+    for (size_t at = 0; at < value.size; at++)
+        add_token_byte(out, value.data[at]);
+}
+
+/* An action's dots separate tokens, except where a token would be empty. */
+static void escape_tokens(struct buf *out, struct bytes action)
+{
+    for (size_t at = 0; at < action.size; at++) {
+        if (action.data[at] == '.' && at > 0 && at + 1 < action.size && action.data[at - 1] != '.')
+            buf_add_char(out, '.');
+        else
+            add_token_byte(out, action.data[at]);
+    }
+}
+
+static bool check_subject(struct bytes text, struct error *error)
+{
+    bool in_token = false;
+    for (size_t at = 0; at < text.size; at++) {
+        if (!may_stand_in_subject(text.data[at]))
+            return error_set(error, "must be printable ASCII without a space, quote, backslash or "
+                                    "the wildcards * and >");
+        if (text.data[at] == '.' && !in_token)
+            return error_set(error, "must not start with a dot, or have two in a row");
+        in_token = text.data[at] != '.';
+    }
+    return in_token || error_set(error, "must not be empty, or end with a dot");
+}
+
+static bool check_prefix(const char *text, struct error *error)
+{
+    bool ok = strlen(text) <= MAX_PREFIX_BYTES;
+    for (const char *c = text; *c; c++)
+        ok &= *c > ' ' && *c <= '~';
+    return ok ||
+           error_set(error, "must be at most %d characters of printable ASCII, without a space",
+                     MAX_PREFIX_BYTES);
+}
+
+static bool check_inbox_prefix(const char *text, struct error *error)
+{
+    return check_prefix(text, error) && check_subject(bytes_of(text), error);
+}
+
+static void escape_header(struct buf *out, struct bytes value)
+{
+    place_http_header.escape(out, value);
+}
+
+static bool check_header(struct bytes text, struct error *error)
+{
+    return place_http_header.check(text, error);
+}
+
+static const char *why_reserved(const char *name)
+{
+    if (strcasecmp(name, "Nats-Msg-Id") == 0)
+        return "it holds the event's id; see nats.id_prefix";
+    bool is_harmless = strcmp(name, "Nats-Expected-Stream") == 0 || strcmp(name, "Nats-TTL") == 0;
+    if (strncasecmp(name, "Nats-", strlen("Nats-")) == 0 && !is_harmless)
+        return "it is an instruction to the server; only Nats-Expected-Stream and Nats-TTL may be";
+    return NULL;
+}
+
+static const struct text_place place_subject = {escape_token, check_subject, MAX_SUBJECT_BYTES,
+                                                .needs_values = true,
+                                                .escape_action = escape_tokens};
+static const struct text_place place_header = {escape_header, check_header, MAX_HEADER_BYTES,
+                                               .why_reserved = why_reserved};
+
+#define FIELD(field) .offset = offsetof(struct nats_settings, field)
+
+const struct key nats_keys[NATS_KEY_COUNT] = {
+    {"subject", KEY_ROUTE, .fallback = "outbox.{{action}}", .place = &place_subject},
+    {"headers", KEY_ROUTE_HEADERS, .place = &place_header},
+    {"id_prefix", KEY_TEXT, FIELD(id_prefix), .check = check_prefix},
+    {"inbox_prefix", KEY_TEXT, FIELD(inbox_prefix), "_INBOX", .check = check_inbox_prefix},
+};
+
+const char *nats_subject_template(const struct stream_config *stream)
+{
+    const struct route_rule *rule = stream->shaping.routing.rules;
+    while (rule->is_header || strcmp(rule->name, "subject") != 0)
+        rule++;
+    return text_template_source(rule->text);
+}
+
+bool nats_url_parse(const char *text, struct nats_url *url, struct error *error)
+{
+    const char *at = strstr(text, "://");
+    assert(at);
+    at += strlen("://");
+    *url = (struct nats_url){.tls = strncasecmp(text, "nats+tls:", strlen("nats+tls:")) == 0};
+    if (strchr(at, '@'))
+        return error_set(error, "must not hold a login; put it in auth, with type basic or bearer");
+    if (strstr(at, "://"))
+        return error_set(error, "must have its scheme only once, as in nats://one,two");
+    for (;; at++) {
+        if (url->count == NATS_MAX_SERVERS)
+            return error_set(error, "names more than %d servers", NATS_MAX_SERVERS);
+        struct bytes server = {at, strcspn(at, ",/?#")};
+        if (!tcp_peer_parse(server, DEFAULT_PORT, &url->servers[url->count++], error))
+            return false;
+        at += server.size;
+        if (*at != ',')
+            break;
+    }
+    return !*at || strcmp(at, "/") == 0 ||
+           error_set(error, "must end after its hosts and ports; the subject goes in nats.subject");
+}
