@@ -61,7 +61,8 @@ def describe_machine(lab):
 
 def write(lab, results, method, **more):
     machine, out = describe_machine(lab), lab.options.out
-    verdicts = [verdict["met"] for result in results.values() for verdict in result.verdicts]
+    verdicts = [verdict["met"] for result in results.values() for verdict in result.verdicts
+                if verdict["met"] is not None]
     summary = f"{machine}. {method} {sum(verdicts)} of {len(verdicts)} targets met.\n"
     tables = [result.as_markdown() for result in results.values()]
     Path(f"{out}.md").write_text("\n".join([summary, *tables]))

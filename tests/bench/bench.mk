@@ -32,7 +32,7 @@ soak:
 
 $(BENCH_RECEIVER): tests/bench/receiver.c src/base/buf.c src/base/mem.c
 	@mkdir -p $(@D)
-	$(call show,CC,$<) $(CC) $(BASE_CFLAGS) -O2 -g -o $@ $^ -luv -lhttp_parser
+	$(call show,CC,$<) $(CC) $(BASE_CFLAGS) -O2 -g -o $@ $^ -luv -lhttp_parser -lssl -lcrypto
 
 $(BENCH_PEERS): tests/bench/peers/package-lock.json
 	@command -v npm >/dev/null || { echo "The peers need Node 20 or later, with npm." >&2; exit 1; }

@@ -40,8 +40,8 @@ class Lab:
     def streams(self, streams):
         return max(2, round(streams * self.options.scale))
 
-    def receiver(self, serials, delay_ms=0, copies=1, listener=None):
-        return Receiver(self.options.receiver, serials, delay_ms, copies, listener)
+    def receiver(self, serials, delay_ms=0, copies=1, listener=None, certificate=()):
+        return Receiver(self.options.receiver, serials, delay_ms, copies, listener, certificate)
 
     @cached_property
     def shared_listener(self):

@@ -1,12 +1,13 @@
 /* The benchmark's destination: reads every body, notes when each event first arrived, and answers
  * as the system that the request's path belongs to would.
  *
- *     receiver LISTENING_FD LEDGER_FD DELAY_MS
+ *     receiver LISTENING_FD LEDGER_FD DELAY_MS [CERTIFICATE_FILE KEY_FILE]
  *
  * It shares its cores with what it measures, so it parses no JSON. Each event's payload carries a
  * serial number after SERIAL_MARK, which survives every format's escaping. The ledger is memory
  * shared with receiver.py, so that watching it costs no request. */
 #include <http_parser.h>
+#include <openssl/ssl.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -33,6 +34,7 @@ struct ledger {
 struct connection {
     uv_tcp_t socket;
     uv_timer_t delay;
+    SSL *tls; /* NULL in clear. It reads from memory and writes to memory */
     http_parser parser;
     struct buf path;
     struct buf body;
@@ -42,6 +44,7 @@ struct connection {
 static struct ledger *ledger;
 static size_t ledger_capacity;
 static uint64_t delay_ms;
+static SSL_CTX *tls_context; /* NULL in clear */
 
 static void require(bool ok, const char *what)
 {
@@ -101,13 +104,38 @@ static void on_written(uv_write_t *request, int status)
     free(request);
 }
 
+static void send_bytes(struct connection *connection, struct bytes bytes)
+{
+    struct {
+        uv_write_t request;
+        char data[];
+    } *write = mem_alloc(1, sizeof *write + bytes.size);
+    uv_buf_t copy = uv_buf_init(memcpy(write->data, bytes.data, bytes.size), (unsigned)bytes.size);
+    uv_stream_t *socket = (uv_stream_t *)&connection->socket;
+    require(uv_write(&write->request, socket, &copy, 1, on_written) == 0, "reply");
+}
+
+static void send_encrypted(struct connection *connection)
+{
+    BIO *output = SSL_get_wbio(connection->tls);
+    char *data;
+    long size = BIO_get_mem_data(output, &data);
+    if (size > 0) {
+        send_bytes(connection, (struct bytes){data, (size_t)size});
+        (void)BIO_reset(output);
+    }
+}
+
 static void send_reply(uv_timer_t *delay)
 {
     struct connection *connection = delay->data;
-    uv_buf_t reply = uv_buf_init(connection->reply.data, (unsigned)connection->reply.size);
-    uv_write_t *request = mem_alloc(1, sizeof *request);
-    int status = uv_write(request, (uv_stream_t *)&connection->socket, &reply, 1, on_written);
-    require(status == 0, "reply");
+    struct bytes reply = buf_bytes(&connection->reply);
+    if (connection->tls) {
+        require(SSL_write(connection->tls, reply.data, (int)reply.size) > 0, "encrypt a reply");
+        send_encrypted(connection);
+    } else {
+        send_bytes(connection, reply);
+    }
 }
 
 static int on_path(http_parser *parser, const char *at, size_t len)
@@ -144,6 +172,7 @@ static void on_delay_closed(uv_handle_t *delay)
     buf_free(&connection->path);
     buf_free(&connection->body);
     buf_free(&connection->reply);
+    SSL_free(connection->tls);
     free(connection);
 }
 
@@ -161,17 +190,32 @@ static void lend_read_buffer(uv_handle_t *socket, size_t suggested, uv_buf_t *bu
     *buffer = uv_buf_init(space, sizeof space);
 }
 
-static void on_read(uv_stream_t *socket, ssize_t len, const uv_buf_t *buffer)
+static void parse(struct connection *connection, const char *data, size_t size)
 {
     static const http_parser_settings callbacks = {
         .on_url = on_path, .on_body = on_body, .on_message_complete = on_request};
+    http_parser_execute(&connection->parser, &callbacks, data, size);
+    require(HTTP_PARSER_ERRNO(&connection->parser) == HPE_OK, "parse a request");
+}
+
+static void decrypt_and_parse(struct connection *connection, const char *data, size_t size)
+{
+    BIO *input = SSL_get_rbio(connection->tls);
+    BIO_write(input, data, (int)size);
+    char plain[SSL3_RT_MAX_PLAIN_LENGTH];
+    while (BIO_pending(input) > 0 && SSL_read_ex(connection->tls, plain, sizeof plain, &size))
+        parse(connection, plain, size);
+    send_encrypted(connection); /* the handshake's answers */
+}
+
+static void on_read(uv_stream_t *socket, ssize_t len, const uv_buf_t *buffer)
+{
     struct connection *connection = socket->data;
     if (len < 0) {
         uv_timer_stop(&connection->delay);
         uv_close((uv_handle_t *)socket, on_socket_closed);
     } else if (len > 0) {
-        http_parser_execute(&connection->parser, &callbacks, buffer->base, (size_t)len);
-        require(HTTP_PARSER_ERRNO(&connection->parser) == HPE_OK, "parse a request");
+        (connection->tls ? decrypt_and_parse : parse)(connection, buffer->base, (size_t)len);
     }
 }
 
@@ -183,6 +227,11 @@ static void on_connection(uv_stream_t *listener, int status)
     http_parser_init(&connection->parser, HTTP_REQUEST);
     connection->socket.data = connection->delay.data = connection->parser.data = connection;
     require(status == 0 && uv_accept(listener, (uv_stream_t *)&connection->socket) == 0, "accept");
+    if (tls_context) {
+        connection->tls = mem_must(SSL_new(tls_context));
+        SSL_set_bio(connection->tls, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+        SSL_set_accept_state(connection->tls);
+    }
     uv_tcp_nodelay(&connection->socket, 1);
     uv_read_start((uv_stream_t *)&connection->socket, lend_read_buffer, on_read);
 }
@@ -196,12 +245,22 @@ static void map_ledger(int fd)
     ledger_capacity = ((size_t)file.st_size - sizeof *ledger) / sizeof *ledger->arrival_ns;
 }
 
+static void use_tls(const char *certificate_file, const char *key_file)
+{
+    tls_context = mem_must(SSL_CTX_new(TLS_server_method()));
+    require(SSL_CTX_use_certificate_chain_file(tls_context, certificate_file) == 1 &&
+                SSL_CTX_use_PrivateKey_file(tls_context, key_file, SSL_FILETYPE_PEM) == 1,
+            "read the certificate and its key");
+}
+
 int main(int argc, char **argv)
 {
-    require(argc == 4, "start without LISTENING_FD LEDGER_FD DELAY_MS");
+    require(argc == 4 || argc == 6, "start without LISTENING_FD LEDGER_FD DELAY_MS");
     (void)signal(SIGPIPE, SIG_IGN);
     map_ledger((int)strtol(argv[2], NULL, 10));
     delay_ms = strtoull(argv[3], NULL, 10);
+    if (argc == 6)
+        use_tls(argv[4], argv[5]);
 
     uv_tcp_t listener;
     uv_tcp_init(uv_default_loop(), &listener);

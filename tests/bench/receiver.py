@@ -14,8 +14,8 @@ class Failure(Exception):
     """A run went wrong, so its figures must not be used."""
 
 
-def local_url(listener):
-    return f"http://127.0.0.1:{listener.getsockname()[1]}"
+def local_url(listener, scheme="http"):
+    return f"{scheme}://127.0.0.1:{listener.getsockname()[1]}"
 
 
 @contextmanager
@@ -43,18 +43,22 @@ def listen_on_all_loopback():
 
 
 class Receiver:
-    """Expects events whose serial numbers are below `serials`, each from `copies` streams."""
+    """Expects events whose serial numbers are below `serials`, each from `copies` streams.
 
-    def __init__(self, program, serials, delay_ms=0, copies=1, listener=None):
+    With `certificate`, the paths of one and of its key, it speaks TLS.
+    """
+
+    def __init__(self, program, serials, delay_ms=0, copies=1, listener=None, certificate=()):
         self._copies = copies
         listener = (listener.dup() if listener
                     else socket.create_server(("127.0.0.1", 0), backlog=socket.SOMAXCONN))
         with listener, open(os.memfd_create("ledger"), "r+b") as ledger:
             ledger.truncate(8 * (ARRIVALS + serials))
             self._ledger = memoryview(mmap.mmap(ledger.fileno(), 0)).cast("Q")
-            self.url = local_url(listener)
+            self.url = local_url(listener, "https" if certificate else "http")
             fds = (listener.fileno(), ledger.fileno())
-            self._process = subprocess.Popen([program, *map(str, (*fds, delay_ms))], pass_fds=fds)
+            self._process = subprocess.Popen([program, *map(str, (*fds, delay_ms)), *certificate],
+                                             pass_fds=fds)
 
     def __enter__(self):
         return self

@@ -25,15 +25,19 @@ FIGURES = {
     "idle_for": "idle for, s",
 }
 COMPARISONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
+MARKS = {True: "met", False: "**missed**", None: ""}
 
 
 @dataclass
 class Target:
-    """`subject`'s median, divided by `base`'s if there is one, against a limit."""
+    """`subject`'s median, divided by `base`'s if there is one, against a limit.
+
+    Without a comparison the value is only reported.
+    """
     figure: str
     subject: str
-    comparison: str
-    limit: float
+    comparison: str = None
+    limit: float = None
     base: str = None
 
     def judge(self, runs):
@@ -43,7 +47,10 @@ class Target:
         value = median(runs[self.subject][self.figure])
         if self.base:
             value /= median(runs[self.base][self.figure])
-        return {"what": f"{FIGURES[self.figure]}: {' ÷ '.join(names)}",
+        what = f"{FIGURES[self.figure]}: {' ÷ '.join(names)}"
+        if not self.comparison:
+            return {"what": what, "target": "none", "value": value, "met": None}
+        return {"what": what,
                 "target": f"{self.comparison} {self.limit:,g}",
                 "value": value,
                 "met": COMPARISONS[self.comparison](value, self.limit)}
@@ -67,7 +74,7 @@ class Result:
         parts = [f"### {self.title}", table(["", *(FIGURES[f] for f in figures)], rows)]
         if self.verdicts:
             parts.append(table(["measured", "target", "result", ""], [
-                [v["what"], v["target"], number(v["value"]), "met" if v["met"] else "**missed**"]
+                [v["what"], v["target"], number(v["value"]), MARKS[v["met"]]]
                 for v in self.verdicts]))
         return "\n\n".join(parts) + "\n"
 

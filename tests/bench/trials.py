@@ -10,13 +10,12 @@ LATENCY_RATE = 100
 WARM_UP = 100  # events that open connections and warm Node's compiler, and are not timed
 
 
-def drain(lab, contender, count, fill=events.fill, before=None, delay_ms=0, listener=None):
+def drain(lab, contender, count, fill=events.fill, before=None, **receiving):
     """From a relay's start, or its warm-up's end, until the last event of a backlog arrives.
 
-    `before` is called with the database first.
+    `before` is called with the database first. `receiving` goes to Lab.receiver.
     """
-    with lab.backlog(contender, count, fill) as db, \
-            lab.receiver(count, delay_ms, listener=listener) as receiver:
+    with lab.backlog(contender, count, fill) as db, lab.receiver(count, **receiving) as receiver:
         if before:
             before(db)
         with lab.database_cost(count) as cost, contender.start(lab, db, [receiver.url]) as relay:

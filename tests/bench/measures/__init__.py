@@ -2,7 +2,7 @@
 from importlib import import_module
 
 NAMES = """
-    drain webhook latency producers standby
+    drain webhook webhook_tls latency producers standby
     million distant life idle formats shaping
     ordered grouped scheduled attempts_read attempts_write capture
     isolation failing far_database

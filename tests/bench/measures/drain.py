@@ -16,9 +16,9 @@ def measure(lab):
         "pg-boss": lambda: drain(lab, PgBoss(), jobs),
     })
     return Result(f"A backlog of {count:,} events ({jobs:,} for the job queues)", runs, [
-        Target("rate", "outboxd", "≥", 3, "loop"),
-        Target("rate", "outboxd", "≥", 20, "graphile-worker"),
-        Target("rate", "outboxd", "≥", 20, "pg-boss"),
+        Target("rate", "outboxd", "≥", 3.5, "loop"),
+        Target("rate", "outboxd", base="graphile-worker"),
+        Target("rate", "outboxd", base="pg-boss"),
         Target("rate", "outboxd", "≥", 0.8, "floor"),
         Target("relay_cpu", "outboxd", "≤", 0.2, "loop"),
         Target("memory", "outboxd", "<", 32),

@@ -1,6 +1,8 @@
 // What the peers share: their settings, a fast way to POST, and what a hand-written loop needs.
 //
 //     node PEER.js '{"database": URL, "urls": [URL...], ...}'
+import { createHmac } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import pg from 'pg';
 import { Pool } from 'undici';
 
@@ -13,7 +15,9 @@ export const BATCH = 500;
 // is 2xx. undici's dispatch() is Node's cheapest way: it makes no stream and parses no header.
 export function poster(url, connections) {
   const { origin, pathname: path } = new URL(url);
-  const pool = new Pool(origin, { connections });
+  const pool = new Pool(origin, {
+    connections, connect: settings.caFile && { ca: readFileSync(settings.caFile) },
+  });
   return (body, headers = ['content-type', 'application/x-ndjson']) =>
     new Promise((resolve, reject) => {
       let status;
@@ -25,6 +29,18 @@ export function poster(url, connections) {
         onError: reject,
       });
     });
+}
+
+export function signingKey(secret) {
+  return Buffer.from(secret.slice('whsec_'.length), 'base64');
+}
+
+// The headers of a request with a Standard Webhooks signature.
+export function signedHeaders(key, id, body) {
+  const timestamp = String(Math.floor(Date.now() / 1000));
+  const signature = createHmac('sha256', key).update(`${id}.${timestamp}.${body}`).digest('base64');
+  return ['content-type', 'application/json', 'webhook-id', id,
+    'webhook-timestamp', timestamp, 'webhook-signature', `v1,${signature}`];
 }
 
 // A job's JSON stays text, so that it is never parsed.

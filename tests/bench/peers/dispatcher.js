@@ -2,9 +2,8 @@
 // and POST them all at once, write their attempts in one statement, commit.
 //
 // Settings: `loops`. Its tables are in sql/dispatcher.sql.
-import { createHmac } from 'node:crypto';
 import { Client } from 'undici';
-import { Bell, POLL_MS, connect, settings } from './common.js';
+import { Bell, POLL_MS, connect, settings, signedHeaders, signingKey } from './common.js';
 
 const AT_ONCE = 250; // for each loop, so that four have about outboxd's limit in flight
 const TIMEOUT_MS = 15_000;
@@ -50,11 +49,7 @@ function send([id, , , url, secret, tenant, action, occurredAt, aggregateId, pay
   const body = `{"id":"${id}","action":${JSON.stringify(action)},"occurred_at":"${occurredAt}",` +
     `"tenant":${JSON.stringify(tenant)},"aggregate_id":${JSON.stringify(aggregateId)},` +
     `"payload":${payload}}`;
-  const timestamp = String(Math.floor(Date.now() / 1000));
-  const signature = createHmac('sha256', Buffer.from(secret.slice('whsec_'.length), 'base64'))
-    .update(`${id}.${timestamp}.${body}`).digest('base64');
-  return post(url, ['content-type', 'application/json', 'webhook-id', id,
-    'webhook-timestamp', timestamp, 'webhook-signature', `v1,${signature}`], body);
+  return post(url, signedHeaders(signingKey(secret), id, body), body);
 }
 
 // The rows are deleted as they are locked, and those that failed are put back for later. OFFSET 0

@@ -1,8 +1,11 @@
 // The relay that people write themselves, at its fastest: lock 500 rows, POST them, delete them,
 // commit; sleep until a trigger notifies.
 //
-// Settings: `loops` for each URL; `singly`, the requests in flight when each carries one event.
-import { BATCH, Bell, POLL_MS, connect, poster, settings } from './common.js';
+// Settings: `loops` for each URL; `singly`, the requests in flight when each carries one event;
+// `secret`, to sign those; `caFile`, the authority of an https URL.
+import {
+  BATCH, Bell, POLL_MS, connect, poster, settings, signedHeaders, signingKey,
+} from './common.js';
 
 function envelope([id, action, occurredAt, aggregateId, payload]) {
   return `{"id":"${id}","action":${JSON.stringify(action)},"occurred_at":"${occurredAt}",` +
@@ -11,8 +14,14 @@ function envelope([id, action, occurredAt, aggregateId, payload]) {
 
 function sender(url) {
   const post = poster(url, settings.singly ?? settings.loops);
-  const postOne = (row) =>
-    post(envelope(row), ['content-type', 'application/json', 'webhook-id', row[0]]);
+  const key = settings.secret && signingKey(settings.secret);
+  const postOne = (row) => {
+    const [id] = row;
+    const body = envelope(row);
+    return post(body, key
+      ? signedHeaders(key, id, body)
+      : ['content-type', 'application/json', 'webhook-id', id]);
+  };
   return settings.singly
     ? (rows) => Promise.all(rows.map(postOne))
     : (rows) => post(rows.map(envelope).join(''));
