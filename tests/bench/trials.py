@@ -1,5 +1,6 @@
 """The runs that several measures share. Each returns figures, or fails if a count is wrong."""
 import time
+from contextlib import nullcontext
 from statistics import quantiles
 
 from . import events
@@ -10,12 +11,14 @@ LATENCY_RATE = 100
 WARM_UP = 100  # events that open connections and warm Node's compiler, and are not timed
 
 
-def drain(lab, contender, count, fill=events.fill, before=None, **receiving):
+def drain(lab, contender, count, fill=events.fill, before=None, server=None, **receiving):
     """From a relay's start, or its warm-up's end, until the last event of a backlog arrives.
 
-    `before` is called with the database first. `receiving` goes to Lab.receiver.
+    `before` is called with the database first. `receiving` goes to Lab.receiver, unless an
+    outputs.Server takes the receiver's place.
     """
-    with lab.backlog(contender, count, fill) as db, lab.receiver(count, **receiving) as receiver:
+    with (lab.backlog(contender, count, fill) as db,
+          nullcontext(server) if server else lab.receiver(count, **receiving) as receiver):
         if before:
             before(db)
         with lab.database_cost(count) as cost, contender.start(lab, db, [receiver.url]) as relay:
