@@ -19,7 +19,7 @@ WITHOUT := $(strip $(foreach output,$(OPTIONAL_OUTPUTS),\
 	$(shell $(PKG_CONFIG) --exists $($(output)_LIBRARY) 2>/dev/null || echo $(output))))
 
 LIBRARIES := libpq libcurl libcares libuv libcjson yaml-0.1 libssl libcrypto libdeflate \
-	libmicrohttpd libsystemd \
+	libmicrohttpd libsystemd expat \
 	$(foreach output,$(filter-out $(WITHOUT),$(OPTIONAL_OUTPUTS)),$($(output)_LIBRARY))
 LIBRARY_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null))
 LIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) -lunistring -lm $(LDLIBS)

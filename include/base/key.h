@@ -48,6 +48,9 @@ struct text_place; /* event/text_place.h */
 struct row_rule {
     const char *pattern; /* a regular expression of PostgreSQL */
     const char *wanted;  /* for the message that refuses the text */
+
+    /* For the relay, if the pattern admits less than the key's `check` does. */
+    bool (*holds)(const char *text);
 };
 
 struct key {
@@ -87,6 +90,7 @@ struct key {
     enum key_in_type in_type;
     bool needed_in_type; /* `always_needed`, in a type alone: the database checks rows by it */
     bool row_may_set;    /* a type's `row_settings` may name it, as it may any key of its format */
+    bool row_must_set;   /* with `row_may_set`: each row needs it, though a stream does not */
     const struct row_rule *row_rule; /* optional: its `check`, for the database */
 
     /* Filled in by keys_load. */

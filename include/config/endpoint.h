@@ -39,8 +39,8 @@ struct endpoint_row {
 
     /*
      * By the type's `auth.type`: the signing secret of hmac and standard_webhooks; the token of
-     * bearer, splunk and api_key; the password of basic; the client secret of oauth2. The user name
-     * and the client id are in `settings`. With `none` it is ignored.
+     * bearer, splunk and api_key; the password of basic; the client secret of oauth2; the secret
+     * access key of aws. The user name and the ids are in `settings`. With `none` it is ignored.
      */
     struct secret secret;
 

@@ -37,6 +37,7 @@ enum auth_type {
     AUTH_HMAC,
     AUTH_STANDARD_WEBHOOKS,
     AUTH_OAUTH2,
+    AUTH_AWS,
     AUTH_SASL,
     AUTH_NKEY,
     AUTH_CREDS,
@@ -62,6 +63,17 @@ struct property_list {
     size_t count;
 };
 
+/* At most one of the three groups is set. With none, the usual AWS variables and files count. */
+struct aws_auth {
+    const char *access_key_id;
+    struct secret secret_access_key, session_token;
+
+    const char *profile, *credentials_file;
+
+    const char *role_arn, *web_identity_token_file;
+    struct secret sts_endpoint; /* also for a web identity that the variables give */
+};
+
 struct auth_config {
     enum auth_type type;
     enum sasl_mechanism mechanism;
@@ -78,6 +90,7 @@ struct auth_config {
     const char *scope, *audience;
     struct header_config *form; /* further fields of the token request */
     size_t form_count;
+    struct aws_auth aws;
 };
 
 enum compression {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/error.h"
+#include "base/key.h"
 
 bool valid_stream_name(const char *text, struct error *error);
 bool valid_schema(const char *text, struct error *error);
@@ -17,6 +17,11 @@ bool valid_header_name(const char *text, struct error *error);
 bool valid_line(const char *text, struct error *error);
 bool valid_token(const char *text, struct error *error);
 bool valid_username(const char *text, struct error *error);
+bool valid_absolute_path(const char *text, struct error *error);
+
+/* Printable ASCII without a space. */
+bool valid_word(const char *text, struct error *error);
+extern const struct row_rule valid_word_rule;
 
 /* About a valid URL: whether it is plain HTTP to another machine; whether it holds a login. */
 bool url_is_exposed(const char *url);

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "base/mem.h"
 #include "config/output_rules.h"
 #include "config/signing_key.h"
 #include "config/valid.h"
@@ -71,6 +72,61 @@ static bool check_secrets(const struct scope *scope, const struct auth_config *a
     return true;
 }
 
+/* The first of these keys that is given, or NULL. */
+static const char *first_given(const struct scope *scope, const char *const *paths)
+{
+    while (*paths && !scope_given(scope, *paths))
+        paths++;
+    return *paths;
+}
+
+static bool check_aws_source(const struct scope *scope)
+{
+    static const char *const sources[][4] = {
+        {"auth.access_key_id", "auth.secret_access_key", "auth.session_token"},
+        {"auth.profile", "auth.credentials_file"},
+        {"auth.role_arn", "auth.web_identity_token_file", "auth.sts_endpoint"},
+    };
+    const char *chosen = NULL;
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        const char *path = first_given(scope, sources[i]);
+        if (path && chosen)
+            return reader_fail(scope->reader, scope_given(scope, path)->place,
+                               "%s does not go with %s; give keys, a profile or a web identity",
+                               scope_label(scope, path), chosen);
+        chosen = path ? path : chosen;
+    }
+    return true;
+}
+
+/* With an empty value the relay would go on to sign with the keys of its environment. */
+static bool check_aws_values(const struct scope *scope, struct place place)
+{
+    static const char *const keys[] = {"auth.access_key_id", "auth.secret_access_key", NULL};
+    static const char *const others[] = {"auth.profile", "auth.credentials_file", "auth.role_arn",
+                                         "auth.web_identity_token_file", NULL};
+    bool has_keys = first_given(scope, keys) || scope_given(scope, "auth.session_token");
+    for (const char *const *path = has_keys ? keys : others; *path; path++) {
+        const struct node_entry *given = scope_given(scope, *path);
+        if (given ? is_empty(given->value) : has_keys)
+            return reader_fail(scope->reader, given ? given->value->place : place, "%s is %s",
+                               scope_label(scope, *path), given ? "empty" : "missing");
+    }
+    return true;
+}
+
+/* Such an output signs whatever `auth` says, and a type's rows need a place for their keys. */
+static bool require_aws(const struct scope *scope, const struct stream_config *stream)
+{
+    const struct node_entry *type = scope_given(scope, "auth.type");
+    if (stream->output->auth_types != 1U << AUTH_AWS || stream->auth.type != AUTH_NONE ||
+        (type ? value_unresolved(type->value) : !scope->type))
+        return true;
+    return reader_fail(scope->reader, type ? type->value->place : scope->root.own->place,
+                       "%s must be aws, since the %s output signs every request",
+                       scope_label(scope, "auth.type"), stream->output->name);
+}
+
 bool credentials_send_authorization(enum auth_type type)
 {
     return type != AUTH_NONE && type != AUTH_HMAC && type != AUTH_STANDARD_WEBHOOKS;
@@ -91,7 +147,8 @@ static bool check_auth(const struct scope *scope, const struct stream_config *st
                                scope_label(scope, "auth"));
     return output_rules_check_auth(scope, stream) &&
            check_fields(scope, stream->auth.type, auth->place) &&
-           check_secrets(scope, &stream->auth);
+           check_secrets(scope, &stream->auth) && check_aws_source(scope) &&
+           check_aws_values(scope, auth->place);
 }
 
 static bool check_tls(const struct scope *scope, const struct http_config *http)
@@ -130,10 +187,12 @@ static void warn_if_exposed(const struct scope *scope, const char *path, struct 
 
 bool credentials_check(const struct scope *scope, const struct stream_config *stream)
 {
-    if (!check_auth(scope, stream) || !check_tls(scope, &stream->http))
+    if (!require_aws(scope, stream) || !check_auth(scope, stream) ||
+        !check_tls(scope, &stream->http))
         return false;
     if (sends_credentials(stream))
         warn_if_exposed(scope, "url", stream->url);
     warn_if_exposed(scope, "auth.token_url", stream->auth.token_url);
+    warn_if_exposed(scope, "auth.sts_endpoint", stream->auth.aws.sts_endpoint);
     return true;
 }

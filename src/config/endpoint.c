@@ -104,6 +104,8 @@ const struct secret_rule *endpoint_secret_rule(const struct endpoint_type *type)
     static const struct secret_rule token = {
         false, ENDPOINT_MAX_TOKEN_BYTES, "^[!-~]+$",
         "the token alone, in ASCII, with no space and no word such as Bearer before it"};
+    static const struct secret_rule aws = {false, ENDPOINT_MAX_TOKEN_BYTES, "^[!-~]+$",
+                                           "the secret access key, in ASCII without spaces"};
     static const struct secret_rule password = {false, ENDPOINT_MAX_TOKEN_BYTES, ONE_LINE,
                                                 "one line of text"};
     static const struct secret_rule hmac = {true, ENDPOINT_MAX_SIGNING_SECRET_BYTES, ONE_LINE,
@@ -121,6 +123,8 @@ const struct secret_rule *endpoint_secret_rule(const struct endpoint_type *type)
     case AUTH_BASIC:
     case AUTH_OAUTH2:
         return &password;
+    case AUTH_AWS:
+        return &aws;
     case AUTH_HMAC:
         return &hmac;
     case AUTH_STANDARD_WEBHOOKS:
@@ -144,7 +148,7 @@ static bool is_well_formed(enum auth_type type, struct secret secret)
         explicit_bzero(&key, sizeof key);
         return decodes;
     }
-    if (type == AUTH_BEARER || type == AUTH_SPLUNK || type == AUTH_API_KEY)
+    if (type == AUTH_BEARER || type == AUTH_SPLUNK || type == AUTH_API_KEY || type == AUTH_AWS)
         return is_one_word(secret.exposed);
     return valid_line(secret.exposed, &unused) && !strchr(secret.exposed, '\t');
 }
@@ -197,6 +201,8 @@ static bool read_secret(struct draft *draft, const struct endpoint_row *row)
         auth->password = keep_secret(draft, row->secret);
     else if (auth->type == AUTH_OAUTH2)
         auth->client_secret = keep_secret(draft, row->secret);
+    else if (auth->type == AUTH_AWS)
+        auth->aws.secret_access_key = keep_secret(draft, row->secret);
     else
         auth->token = keep_secret(draft, row->secret);
     return true;
@@ -330,6 +336,8 @@ static bool read_setting(struct draft *draft, const struct row_setting *setting,
     if (!check_size(what, text, ENDPOINT_MAX_SETTING_BYTES, draft->error) ||
         (key->check == valid_url && !check_url(draft, what, text)))
         return false;
+    if (key->row_rule && key->row_rule->holds && !key->row_rule->holds(text))
+        return error_set(draft->error, "%s must be %s", what, key->row_rule->wanted);
 
     double number;
     struct error cause;

@@ -15,6 +15,7 @@ const char *const auth_type_names[] = {
     [AUTH_HMAC] = "hmac",
     [AUTH_STANDARD_WEBHOOKS] = "standard_webhooks",
     [AUTH_OAUTH2] = "oauth2",
+    [AUTH_AWS] = "aws",
     [AUTH_SASL] = "sasl",
     [AUTH_NKEY] = "nkey",
     [AUTH_CREDS] = "creds",

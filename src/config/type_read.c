@@ -74,7 +74,8 @@ static bool read_row_settings(const struct scope *scope, struct endpoint_type *t
     for (const struct key *key = scope->keys->items; key < end; key++) {
         if (!is_for_rows(key, type->settings))
             continue;
-        bool is_required = key->auth_requires && !scope_given(scope, key->path);
+        bool is_required =
+            (key->auth_requires || key->row_must_set) && !scope_given(scope, key->path);
         if (is_required || is_listed(type->row_setting_names, key->name))
             type->row_settings[type->row_setting_count++] =
                 keep_row_setting(scope, key, is_required);

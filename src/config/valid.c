@@ -167,3 +167,19 @@ bool valid_username(const char *text, struct error *error)
         return error_set(error, "cannot hold a colon; the password has a key of its own");
     return valid_line(text, error);
 }
+
+bool valid_absolute_path(const char *text, struct error *error)
+{
+    return text[0] == '/' ? valid_line(text, error)
+                          : error_set(error, "must be a path that starts with /");
+}
+
+const struct row_rule valid_word_rule = {.pattern = "^[!-~]+$", .wanted = "ASCII without spaces"};
+
+bool valid_word(const char *text, struct error *error)
+{
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        if (*c <= ' ' || *c > '~')
+            return error_set(error, "must be %s", valid_word_rule.wanted);
+    return true;
+}

@@ -13,9 +13,10 @@ from .wait import wait_until
 
 
 def clean_environment() -> dict[str, str]:
-    """This process's environment, less what could lead a program to somebody's real database."""
+    """This process's environment, less what could lead a program to somebody's real database
+    or AWS account."""
     return {name: value for name, value in os.environ.items()
-            if not name.startswith(("PG", "OUTBOXD_"))}
+            if not name.startswith(("PG", "OUTBOXD_", "AWS_"))}
 
 
 class Daemon:

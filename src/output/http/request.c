@@ -53,7 +53,8 @@ static void add_authorization(struct request_plan *plan)
             add_basic(plan, buf_text(&url->username), buf_text(&url->password));
         break;
     case AUTH_OAUTH2: /* its token changes */
-    case AUTH_SASL:   /* not for HTTP */
+    case AUTH_AWS:    /* not for this output */
+    case AUTH_SASL:
     case AUTH_NKEY:
     case AUTH_CREDS:
         break;

@@ -127,8 +127,9 @@ BEGIN
 
     moves := NEW.url <> OLD.url AND origin_of(NEW.url) IS DISTINCT FROM origin_of(OLD.url);
     moves_token := (definition -> 'needs_secret')::boolean AND NOT (definition -> 'signs')::boolean
-        AND (moves OR origin_of(NEW.settings ->> 'token_url')
-                      IS DISTINCT FROM origin_of(OLD.settings ->> 'token_url'));
+        AND (moves OR EXISTS (SELECT FROM unnest('{token_url, endpoint}'::text[]) setting
+                              WHERE origin_of(NEW.settings ->> setting)
+                                    IS DISTINCT FROM origin_of(OLD.settings ->> setting)));
 
     gives_secret := (gives_secret OR NEW.secret IS DISTINCT FROM OLD.secret)
         AND NEW.secret IS NOT NULL AND NOT is_sealed(NEW.secret);
