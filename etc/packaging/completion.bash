@@ -30,7 +30,7 @@ _outboxd_streams() {
 _outboxd() {
     local program=${1/#\~/$HOME} current=$2 previous=$3 words='' command=() operand='' first second
 
-    if [[ $previous == -c || $previous == --config ]]; then
+    if [[ $previous == -c || $previous == --config || $previous == --public-key ]]; then
         return # to bash's own completion of file names
     fi
     compopt +o default 2>/dev/null
@@ -68,6 +68,9 @@ _outboxd() {
     fi
     if [[ $previous == --stream || ($operand == STREAM && $current != -*) ]]; then
         words=$(_outboxd_streams "$program" "${command[0]-}" "$current")
+    elif [[ $operand == ARCHIVE && $current != -* ]]; then
+        words=$(_outboxd_streams "$program" verify "$current")
+        compopt -o plusdirs 2>/dev/null
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
     COMPREPLY=("${COMPREPLY[@]#"$prefix"}")

@@ -10,6 +10,9 @@ static inline int64_t clock_ms(void)
     return clock_us() / 1000;
 }
 
+/* Since 1970. It can jump, so it is only for times that leave the process. */
+int64_t clock_unix_ms(void);
+
 struct timer;
 
 struct timer *timer_new(uv_loop_t *loop, void (*fire)(void *context), void *context);

@@ -12,7 +12,10 @@
 #include "cli/output.h"
 #include "config/load.h"
 
-/* Every command also takes --config and --help. */
+/*
+ * Every command also takes --config and --help. A flag whose `value` ends in "..." also takes the
+ * words that follow its value, once the operand has been given.
+ */
 struct cli_flag {
     const char *name;  /* without the dashes */
     const char *value; /* what help calls its value, such as "N"; NULL if it takes none */

@@ -24,3 +24,4 @@ extern const struct cli_command cli_resume;
 extern const struct cli_command cli_run;
 extern const struct cli_command cli_status;
 extern const struct cli_command cli_trace;
+extern const struct cli_command cli_verify;

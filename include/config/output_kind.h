@@ -32,6 +32,8 @@ struct output_kind {
 
     int64_t max_in_flight; /* its own default for that key; 0: the usual one */
 
+    bool is_archive; /* only then does it use the keys under `archive` */
+
     /* Each list is optional, and ends with NULL. */
     const char *const *formats;     /* the only ones that it takes; ndjson must be among them */
     const char *const *unused_keys; /* general keys: refused in a stream, ignored in `defaults` */

@@ -120,6 +120,11 @@ struct http_config {
     } tls;
 };
 
+struct archive_config {
+    struct secret signing_key; /* PEM. Without it there are no manifests */
+    int64_t seal_every_ms;
+};
+
 enum overflow_policy {
     OVERFLOW_DROP_OLDEST,
     OVERFLOW_REJECT_NEW,
@@ -145,6 +150,7 @@ struct stream_config {
     enum overflow_policy overflow;
     struct auth_config auth;
     struct http_config http;
+    struct archive_config archive;
 
     /* These are NULL for a stream of the file. */
     const struct endpoint_type *type; /* config/endpoint_type.h */
@@ -164,3 +170,7 @@ bool stream_config_equal(const struct stream_config *a, const struct stream_conf
 /* For whoever builds settings: zeroed, with one reference. What they point to goes in the arena. */
 struct stream_config *stream_config_new(void);
 struct arena *stream_config_arena(struct stream_config *stream);
+
+/* A copy to change, with one reference. It shares what it points to with `stream`, and retains it.
+ */
+struct stream_config *stream_config_copy(const struct stream_config *stream);

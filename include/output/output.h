@@ -46,6 +46,18 @@ void output_disconnect(struct output *output);
 /* Abandons what is in flight, with no more callbacks. Memory is freed as the loop turns. */
 void output_close(struct output *output);
 
+/*
+ * Completes in the background what an earlier process may have left undone at the stream's
+ * destination, although no event may come: an archive's objects get their manifest.
+ */
+void output_recover(uv_loop_t *loop, const struct stream_config *stream);
+
+/*
+ * For a process that stops, once nothing more is sent. Has all outputs do at once what they have
+ * put off, such as sealing an archive. Call it until it returns true, while the loop turns.
+ */
+bool output_finish(void);
+
 /* Names the destination without any secret, as in https://example.com:8443. The caller frees it. */
 char *output_describe(const struct stream_config *stream);
 

@@ -26,6 +26,9 @@ struct output_type {
     void (*disconnect)(struct output *output);
     void (*close)(struct output *output);
 
+    void (*recover)(uv_loop_t *loop, const struct stream_config *stream); /* optional */
+    bool (*finish)(void);                                                 /* optional */
+
     char *(*describe)(const struct stream_config *stream);
     struct output_preview (*preview)(const struct stream_config *stream,
                                      const struct framing *framing,

@@ -1,6 +1,7 @@
 #include "base/timer.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 #include "base/mem.h"
 
@@ -14,6 +15,13 @@ struct timer {
 int64_t clock_us(void)
 {
     return (int64_t)(uv_hrtime() / 1000);
+}
+
+int64_t clock_unix_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 struct timer *timer_new(uv_loop_t *loop, void (*fire)(void *context), void *context)

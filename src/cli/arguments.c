@@ -106,11 +106,22 @@ static bool take_command_word(struct parser *parser, const char *word)
     return refuse_command(parser);
 }
 
+static bool takes_several(const struct cli_flag *flag)
+{
+    return flag->value && bytes_end_with(bytes_of(flag->value), BYTES("..."));
+}
+
 static bool take_word(struct parser *parser, const char *word)
 {
     struct cli_call *call = parser->call;
     if (!call->command)
         return take_command_word(parser, word);
+    const struct cli_flag *last =
+        call->given_count ? call->given[call->given_count - 1].flag : NULL;
+    if (call->operand && last && takes_several(last)) {
+        call->given[call->given_count++] = (struct cli_given){last, word};
+        return true;
+    }
     if (!call->command->operand || call->operand)
         return error_set(parser->error, "unexpected argument '%s'", word);
     call->operand = word;

@@ -10,9 +10,10 @@ const struct cli_command *const cli_commands[] = {
     &cli_migrate,
     &cli_run,
 
-    /* Trying a destination */
+    /* Trying and checking a destination */
     &cli_preview,
     &cli_ping,
+    &cli_verify,
 
     /* Looking and repairing */
     &cli_status,

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "base/mem.h"
+#include "config/ed25519.h"
 #include "config/nkey.h"
 #include "config/valid.h"
 #include "format/formats.h"
@@ -146,6 +147,11 @@ static const struct key table[] = {
         .always_needed = true},
     {"backpressure.policy", KEY_CHOICE, STREAM(overflow), "drop_oldest",
         WORDS("drop_oldest", "reject_new"), .always_needed = true},
+
+    {"archive", KEY_SECTION, IN_STREAM, .if_blank = "the archive has no manifests"},
+    {"archive.signing_key", KEY_SECRET, STREAM(archive.signing_key),
+        .check = ed25519_check_private},
+    {"archive.seal_every", KEY_DURATION, STREAM(archive.seal_every_ms), "1m", "10ms", "1d"},
 
     {"http", KEY_SECTION, IN_STREAM},
     {"http.connect_timeout", KEY_DURATION, STREAM(http.connect_timeout_ms), "5s", "1ms", "1h",

@@ -150,7 +150,7 @@ static bool is_assignment(const char *text)
 
 const char *near_miss_secret(const char *text)
 {
-    if (!text[0])
+    if (!text[0] || strstr(text, "-----BEGIN ")) /* PEM has lines, and its reader judges them */
         return NULL;
     char last = text[strlen(text) - 1];
     if (text[0] == '\n' || text[0] == '\r')

@@ -41,6 +41,8 @@ const struct output_kind *output_kind_of(output_kind_table kinds, const char *ur
 
 bool output_kind_uses(const struct output_kind *kind, const char *path)
 {
+    if (strcmp(path, "archive") == 0)
+        return kind->is_archive;
     for (const char *const *unused = kind->unused_keys; unused && *unused; unused++)
         if (strcmp(*unused, path) == 0)
             return false;

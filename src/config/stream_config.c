@@ -57,6 +57,19 @@ void stream_config_release(const struct stream_config *stream)
     free(counted);
 }
 
+static void release_original(void *stream)
+{
+    stream_config_release(stream);
+}
+
+struct stream_config *stream_config_copy(const struct stream_config *stream)
+{
+    struct stream_config *copy = stream_config_new();
+    *copy = *stream;
+    arena_adopt(stream_config_arena(copy), (void *)stream_config_retain(stream), release_original);
+    return copy;
+}
+
 bool stream_config_equal(const struct stream_config *a, const struct stream_config *b)
 {
     return strcmp(a->name, b->name) == 0 && memcmp(a->digest, b->digest, sizeof a->digest) == 0;

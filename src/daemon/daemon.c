@@ -11,6 +11,7 @@
 #include "daemon/refresh.h"
 #include "daemon/reload.h"
 #include "daemon/service.h"
+#include "source/stream.h"
 
 enum {
     TICK_MS = 1000
@@ -214,6 +215,13 @@ static struct totals close_parts(struct daemon *daemon)
     return totals;
 }
 
+static void recover_outputs(uv_loop_t *loop, const struct config *config, struct text_list only)
+{
+    for (size_t i = 0; i < config->stream_count; i++)
+        if (config->streams[i]->enabled && stream_is_chosen(only, config->streams[i]->name))
+            output_recover(loop, config->streams[i]);
+}
+
 /* Lets handles close, and gives threads a moment to end. False if one has not. */
 static bool close_loop(uv_loop_t *loop)
 {
@@ -235,6 +243,7 @@ struct daemon_result daemon_run(struct config *config, const struct daemon_optio
                             .initial = config,
                             .started_unix_s = (double)time(NULL)};
     open_parts(&daemon, config, options);
+    recover_outputs(daemon.loop, config, options->only);
     uv_run(daemon.loop, UV_RUN_DEFAULT);
 
     struct daemon_result result = {.stop_reason = shutdown_reason(daemon.shutdown)};

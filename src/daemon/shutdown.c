@@ -8,6 +8,7 @@
 #include "base/signal_handler.h"
 #include "base/timer.h"
 #include "core/backoff.h"
+#include "output/output.h"
 
 enum {
     REVIEW_MS = 5,
@@ -66,11 +67,18 @@ static void wind_down(struct shutdown *shutdown, int64_t now_ms)
         source_abandon(source);
     }
 
-    if (source_finish_stopping(source)) {
+    bool has_left_database = source_finish_stopping(source);
+    bool sends_no_more = has_left_database || shutdown->state == SHUTDOWN_HANDING_BACK;
+    bool has_sealed = sends_no_more && output_finish();
+    if (has_left_database && has_sealed) {
         uv_stop(shutdown->setup.loop);
     } else if (now_ms >= shutdown->deadline_at_ms) {
-        log_warn(NULL, "the database did not answer in time; what this relay held flows again "
-                       "within database.lease");
+        if (!has_left_database)
+            log_warn(NULL, "the database did not answer in time; what this relay held flows again "
+                           "within database.lease");
+        if (!has_sealed)
+            log_warn(NULL, "an archive did not answer in time; what is unsealed will join its next "
+                           "manifest");
         uv_stop(shutdown->setup.loop);
     }
 }

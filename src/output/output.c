@@ -7,12 +7,14 @@
 #include "output/output_type.h"
 #include "output/shortage.h"
 
+extern const struct output_type output_directory;
 extern const struct output_type output_http;
 extern const struct output_type output_nats;
 
 output_kind_table output_kinds = {
     &output_http.kind,
     &output_nats.kind,
+    &output_directory.kind,
     NULL,
 };
 
@@ -60,6 +62,21 @@ void output_disconnect(struct output *output)
 void output_close(struct output *output)
 {
     output->type->close(output);
+}
+
+void output_recover(uv_loop_t *loop, const struct stream_config *stream)
+{
+    if (type_of(stream->output)->recover)
+        type_of(stream->output)->recover(loop, stream);
+}
+
+bool output_finish(void)
+{
+    bool has_finished = true;
+    for (size_t i = 0; output_kinds[i]; i++)
+        if (type_of(output_kinds[i])->finish)
+            has_finished &= type_of(output_kinds[i])->finish();
+    return has_finished;
 }
 
 char *output_describe(const struct stream_config *stream)

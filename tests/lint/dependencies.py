@@ -4,7 +4,8 @@ A module is src/PATH.c with include/PATH.h and, if there is one, include/PATH_in
 on each module whose header it includes, and on each whose global function or variable its .c file
 names. No two modules may depend on each other, even through others, and a folder may use only the
 folders below it in layers.txt. What is inside an output's folder is private to it.
-output/http_client/ is no output: every output that speaks HTTP may use it.
+output/http_client/ is no output: every output that speaks HTTP may use it. Nor is
+output/archive/ private: each store of objects builds on it, and so does `outboxd verify`.
 """
 
 import graphlib
@@ -70,7 +71,7 @@ def uses_of_an_output(graph):
     """Only the table of kinds may name what is in the folder of one kind of output."""
     for module, others in graph.items():
         for other, reason in others.items():
-            kind = re.match(r"output/(?!http_client/)\w+/", other)
+            kind = re.match(r"output/(?!http_client/|archive/)\w+/", other)
             if kind and not module.startswith(kind[0]) and module != "output/output":
                 yield f"{module} {reason} {other}, but must go through output/output.h"
 

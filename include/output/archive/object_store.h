@@ -24,7 +24,7 @@ enum {
 enum object_outcome {
     OBJECT_DONE,    /* stored for good, read whole, or listed */
     OBJECT_EXISTS,  /* put: the key is taken, and nothing was changed */
-    OBJECT_MISSING, /* get: there is no such key. A missing bucket or directory is OBJECT_FAILED */
+    OBJECT_MISSING, /* get: there is no such key. A missing bucket is OBJECT_FAILED */
     OBJECT_TOO_BIG, /* get: it has more than `max_bytes` */
     OBJECT_FAILED,  /* `verdict` says why. A put may have stored the object all the same */
 };

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/mem.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -50,14 +51,17 @@ static bool send_sample(struct ping *ping, struct sample_request *sample, struct
     if (status != 0)
         return error_set(error, "cannot start an event loop: %s", uv_strerror(status));
     output_setup();
-    struct stream_config stream = *ping->stream;
-    stream.attempts = (struct attempt_policy){
+    log_configure(LOG_LEVEL_WARN, LOG_FORMAT_TEXT);
+    struct stream_config *stream = stream_config_copy(ping->stream);
+    stream->attempts = (struct attempt_policy){
         .log = ping->shows_reply ? ATTEMPTS_ALL : ATTEMPTS_NONE, .reply_bytes = MAX_REPLY_SHOWN};
-    ping->output = output_open(&loop, &stream, sample->framing);
+    ping->output = output_open(&loop, stream, sample->framing);
     output_send(ping->output, &sample->record, 1, on_verdict, ping);
     uv_run(&loop, UV_RUN_DEFAULT);
     uv_loop_close(&loop);
+    stream_config_release(stream);
     output_teardown();
+    log_finish();
     return true;
 }
 

@@ -14,7 +14,7 @@
 #include "base/mem.h"
 #include "base/timer.h"
 #include "config/valid.h"
-#include "output/http/gzip.h"
+#include "output/gzip.h"
 #include "output/http/hec_ack.h"
 #include "output/http/oauth2.h"
 #include "output/http/preview.h"

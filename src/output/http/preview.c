@@ -3,7 +3,7 @@
 #include <time.h>
 
 #include "base/mem.h"
-#include "output/http/gzip.h"
+#include "output/gzip.h"
 #include "output/http/request.h"
 #include "output/join.h"
 

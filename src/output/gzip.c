@@ -1,4 +1,4 @@
-#include "output/http/gzip.h"
+#include "output/gzip.h"
 
 #include <libdeflate.h>
 
