@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from harness import wait_until
+from harness import free_port, wait_until
 from harness.nats import Nats
 from harness.nkeys import Nkey
 from harness.samples import emit_hostile
@@ -27,7 +27,7 @@ def set_up(outboxd, url, **stream):
 
 
 def ping(outboxd, url, **stream):
-    """"accepted", or the reason."""
+    """The reason for a failure, or the word accepted."""
     outboxd.configure(streams={"bus": {"url": url, **stream}})
     answer = outboxd.json("ping", "bus", "--json", "--reply", status=None)
     return answer["reason"] or answer["result"]
@@ -177,8 +177,7 @@ def test_ping_names_what_is_missing(outboxd, keep, receiver):
 
     silent = receiver.url.replace("http://", "nats://")
     assert "no greeting" in attempt("ok.a", silent, connect_timeout="100ms")
-    receiver.close()
-    assert attempt("ok.a", f"{silent},127.0.0.1:{nats.port}") == "accepted"
+    assert attempt("ok.a", f"nats://127.0.0.1:{free_port()},127.0.0.1:{nats.port}") == "accepted"
 
 
 def test_tls(outboxd, nats, authority):
@@ -241,11 +240,12 @@ def test_creds_and_an_accounts_own_limit(outboxd, keep, tmp_path):
 
 
 def test_preview(outboxd, db):
+    url = f"nats://127.0.0.1:{free_port()}"
     outboxd.env["REGION"] = "hidden-region"
-    set_up(outboxd, "nats://127.0.0.1:1", auth={"type": "bearer", "token": "s3cret"},
+    set_up(outboxd, url, auth={"type": "bearer", "token": "s3cret"},
            nats={"subject": "${REGION}.{{action}}", "headers": {"Kind": "{{action}}"}})
     db.emit(id="e 1", action="order.paid")
     head, body = outboxd.run("preview", "bus").stdout.split("\n\n")
-    assert head.splitlines() == ["HPUB nats://127.0.0.1:1/****.order.paid", "Nats-Msg-Id: e%201",
+    assert head.splitlines() == [f"HPUB {url}/****.order.paid", "Nats-Msg-Id: e%201",
                                  "Kind: order.paid"]
     assert json.loads(body)["id"] == "e 1"

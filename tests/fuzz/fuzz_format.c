@@ -14,6 +14,7 @@
 #include "format/formats.h"
 #include "format/shaping.h"
 #include "output/http/api.h"
+#include "output/nats/reply.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -251,6 +252,21 @@ static void as_reply(const struct format *format, struct bytes input)
     }
 }
 
+/* As what a NATS server sends, and as the content of each thing that it can say. */
+static void as_nats_input(struct bytes input)
+{
+    struct nats_info info;
+    (void)nats_read_info(input, &info);
+    (void)nats_judge_reply(&(struct nats_op){.body = input, .headers = input}, &error);
+    assert(nats_denied_subject(input).size <= input.size && nats_explain_error(input));
+    for (size_t before = input.size;; before = input.size) {
+        struct nats_op op = nats_read_op(&input);
+        if (op.kind == NATS_OP_INCOMPLETE || op.kind == NATS_OP_MALFORMED)
+            return;
+        assert(op.subject.size + op.headers.size + op.body.size < before - input.size);
+    }
+}
+
 /* The default texts, with every flag and choice set to `variant`. Free the values. */
 static struct format_settings settings_for(const struct format *format, bool variant)
 {
@@ -314,6 +330,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     bool is_text = size > 0 && !u8_check(data, size) && !memchr(data, '\0', size);
     as_payload(input);
     as_path(input);
+    as_nats_input(input);
     if (size % 2 == 0)
         as_shaped_payload(input);
     else

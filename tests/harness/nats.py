@@ -76,7 +76,6 @@ class Client:
         _call("natsOptions_SetURL", options, url.encode())
         _call("natsOptions_SetTimeout", options, TIMEOUT_MS)
         _call("natsOptions_SetAllowReconnect", options, False)
-        _call("natsOptions_SetMaxPendingMsgs", options, 2**31 - 1)
         if creds_file:
             _call("natsOptions_SetUserCredentialsFromFiles", options, bytes(creds_file), None)
         self._connection = _new("natsConnection_Connect", options)
