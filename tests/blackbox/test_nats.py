@@ -141,6 +141,13 @@ def test_a_bad_event_costs_only_itself(outboxd, db, nats):
     relay.stop()
 
 
+def test_a_server_that_knows_no_stream_gives_way_to_the_next(outboxd, db, nats, keep):
+    set_up(outboxd, f"{keep(Nats()).url},127.0.0.1:{nats.port}")
+    db.emit(3)
+    outboxd.start()
+    wait_until(lambda: nats.count("EVENTS") == 3, "the events")
+
+
 def test_replay_within_the_window_needs_another_prefix(outboxd, db, nats):
     set_up(outboxd, nats.url)
     db.emit(id="e")

@@ -32,14 +32,20 @@ def test_nothing_is_lost_repeated_or_reordered(outboxd, db, keep):
     def pending():
         return db.scalar("SELECT pending FROM outbox.stream_health")
 
+    def has_three_replicas():
+        with servers[0].client() as client:
+            info = client.api("STREAM.INFO.EVENTS")["cluster"]
+        return [replica["current"] for replica in info.get("replicas", [])] == [True, True]
+
     for turn, server in enumerate(servers):
+        wait_until(lambda: once_it_works(has_three_replicas), "every replica to catch up", 60)
         db.query("INSERT INTO outbox.events (id, action, aggregate_id, payload) "
                  "SELECT n, 'a', n %% 100, '{}' FROM generate_series(%s, %s) n",
                  turn * 6000, turn * 6000 + 5999)
         wait_until(lambda: pending() < 6000, "the first events", timeout=120)
         server.kill()
         assert pending() > 0
-        wait_until(lambda: pending() == 0, "the rest, with one server down", timeout=120)
+        wait_until(lambda: pending() == 0, "the rest, with one server down", timeout=60)
         server.start()
     relay.stop()
 

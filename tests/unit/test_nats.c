@@ -160,7 +160,7 @@ static void note_verdict(void *context, const struct verdict *verdict)
 {
     for (size_t i = 0; i < strlen(context); i++)
         buf_add_char(&verdicts, "ARLTFN"[verdict->items ? verdict->items[i].kind : verdict->kind]);
-    buf_add_char(&verdicts, ' ');
+    buf_add_text(&verdicts, verdict->blames_route ? "(route) " : " ");
 }
 
 static void add_events(const struct event *events, size_t count, void *context)
@@ -256,7 +256,31 @@ START_TEST(a_denial_fails_the_next_message_with_its_subject)
     acknowledge("in.2");
     ck_assert_str_eq(finished(), "");
     nats_requests_deny(&requests, nats_denied_subject(said), said);
-    ck_assert_str_eq(finished(), "AFAF ");
+    ck_assert_str_eq(finished(), "AFAF(route) ");
+}
+
+static const char *answer_one(bool has_stream)
+{
+    static char letters[] = "a";
+    char *subject = mem_printf("in.%d", (int)requests.next_number);
+    add(letters);
+    sent(100);
+    if (has_stream)
+        acknowledge(subject);
+    else
+        nats_requests_apply_reply(&requests, &(struct nats_op){.subject = bytes_of(subject),
+                                                               .headers = BYTES("NATS/1.0 503")});
+    free(subject);
+    return finished();
+}
+
+START_TEST(a_long_run_without_any_stream_counts_for_the_breaker)
+{
+    for (int i = 0; i < NATS_MAX_SUBJECT_FAILURES; i++)
+        ck_assert_str_eq(answer_one(false), "F(route) ");
+    ck_assert_str_eq(answer_one(false), "F ");
+    ck_assert_str_eq(answer_one(true), "A ");
+    ck_assert_str_eq(answer_one(false), "F(route) ");
 }
 
 static const struct {
@@ -301,6 +325,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_denial_fails_the_next_message_with_its_subject);
     tcase_add_loop_test(tests, a_value_stays_in_its_token_and_an_id_in_its_header, 0,
                         COUNT_OF(texts));
+    tcase_add_test(tests, a_long_run_without_any_stream_counts_for_the_breaker);
     tcase_add_test(tests, a_long_id_is_hashed);
     Suite *suite = suite_create("nats");
     suite_add_tcase(suite, tests);

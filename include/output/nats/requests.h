@@ -10,6 +10,15 @@
 #include "output/excerpt.h"
 #include "output/nats/protocol.h"
 
+/*
+ * A missing stream is first blamed on the event's own subject, so that other subjects go on. But a
+ * cluster without a leader answers alike for every subject. After this many such failures without
+ * an acknowledgement between them, they count for the breaker, which spares the backlog.
+ */
+enum {
+    NATS_MAX_SUBJECT_FAILURES = 1000
+};
+
 struct nats_request;
 
 struct nats_requests {
@@ -18,6 +27,7 @@ struct nats_requests {
     struct secret_set secrets;
     struct buf shown_subject;   /* with its placeholders, since a reason may quote no event */
     struct nats_request *first; /* the oldest */
+    int64_t subject_failures;   /* since the last acknowledgement */
     int64_t next_number;
     int64_t next_deniable; /* denials come in the order of sending; none is for a lower number */
 };
@@ -54,6 +64,9 @@ struct nats_request *nats_requests_take_finished(struct nats_requests *requests)
 
 /* How many of its messages JetStream had already. */
 size_t nats_request_duplicates(const struct nats_request *request);
+
+/* Whether the server knew no stream for any of its messages. */
+bool nats_request_found_no_stream(const struct nats_request *request);
 
 /* Calls its `done`, which may free the `requests` that it came from, and frees it. */
 void nats_request_finish(struct nats_request *request, int64_t now_ms);

@@ -146,6 +146,10 @@ static void on_timer(void *context)
                      "JetStream dropped %zu messages as repeats, as it should after a retry; if "
                      "they were replayed, or another stream sends them too, set nats.id_prefix",
                      nats_request_duplicates(request));
+    /* A server that is cut off from its cluster knows no stream, while the others do. */
+    if (nats_request_found_no_stream(request) && nats->url.count > 1 && nats->session &&
+        deadline_ms(nats) == INT64_MAX)
+        leave_server(nats);
     nats_request_finish(request, now_ms);
 }
 

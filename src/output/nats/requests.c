@@ -36,7 +36,7 @@ struct nats_request {
     struct slot *slots;
     struct item_verdict *items;
     struct reason *reasons;
-    size_t count, waiting, duplicates;
+    size_t count, waiting, duplicates, without_stream;
 
     size_t failures, route_failures; /* the second: for a subject that the event chose */
     struct buf reply, body;          /* excerpts for the attempt log */
@@ -241,22 +241,25 @@ static struct bytes subject_of(const struct nats_request *request, size_t index)
     return (struct bytes){request->subjects.data + slot->subject_at, slot->message.subject_size};
 }
 
-static void blame_subject(const struct nats_requests *requests, struct nats_request *request,
+static void blame_subject(struct nats_requests *requests, struct nats_request *request,
                           size_t index, const char *problem, struct bytes said)
 {
     struct error reason;
     error_set(&reason, "%s the subject %s", problem, requests->shown_subject.data);
     end_message(requests, request, index, (struct ending){VERDICT_FAILED, reason.text, said});
-    request->route_failures += routing_varies(&requests->stream->shaping.routing, "subject");
+    if (++requests->subject_failures <= NATS_MAX_SUBJECT_FAILURES &&
+        routing_varies(&requests->stream->shaping.routing, "subject"))
+        request->route_failures++;
 }
 
-static void end_without_stream(const struct nats_requests *requests, struct nats_request *request,
+static void end_without_stream(struct nats_requests *requests, struct nats_request *request,
                                size_t index)
 {
     struct buf said = {0};
     buf_add(&said, BYTES("no responders for "));
     buf_add(&said, subject_of(request, index));
     blame_subject(requests, request, index, "no JetStream stream takes", buf_bytes(&said));
+    request->without_stream++;
     buf_free(&said);
 }
 
@@ -279,6 +282,7 @@ bool nats_requests_apply_reply(struct nats_requests *requests, const struct nats
         break;
     case NATS_REPLY_STORED:
     case NATS_REPLY_DUPLICATE:
+        requests->subject_failures = 0;
         request->duplicates += reply.kind == NATS_REPLY_DUPLICATE;
         end_message(requests, request, index, (struct ending){VERDICT_ACCEPTED, "", message->body});
         break;
@@ -343,6 +347,11 @@ struct nats_request *nats_requests_take_finished(struct nats_requests *requests)
 size_t nats_request_duplicates(const struct nats_request *request)
 {
     return request->duplicates;
+}
+
+bool nats_request_found_no_stream(const struct nats_request *request)
+{
+    return request->without_stream == request->count;
 }
 
 void nats_request_finish(struct nats_request *request, int64_t now_ms)
