@@ -28,7 +28,7 @@ streams:
     #  source_ip: mask
     #  payload.**.password: drop
 
-# Destinations that the application stores as rows, each for one customer: see docs/endpoints.md.
+# Destinations that the application stores as rows, each for one customer: see docs/webhooks.md.
 #endpoints:
 #  types:
 #    webhook:

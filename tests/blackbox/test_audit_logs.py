@@ -1,4 +1,8 @@
-"""Runs the file and the query of docs/audit-logs.md, and checks what the page admits."""
+"""Runs the examples of docs/audit-logs.md, and checks what the page admits."""
+
+import gzip
+import json
+import subprocess
 
 import pytest
 import yaml
@@ -8,25 +12,42 @@ from harness.manual import blocks
 from harness.rig import refusing
 
 PAGE = (ROOT / "docs/audit-logs.md").read_text()
+INSERT, UNDELIVERED = blocks(PAGE, "sql")
 
 
 @pytest.fixture(autouse=True)
-def migrated(outboxd, db, receiver, tmp_path):
+def migrated(outboxd, db, receiver):
     """The page's file, with this test's destination, no listener, and short waits."""
     file = yaml.safe_load(blocks(PAGE, "yaml")[0])
     del file["admin"]
-    stream = file["streams"]["audit"]
-    stream.update(url=receiver.url, circuit_breaker={"cooldown": "1ms"})
-    stream["retry"].update(base="1ms", max="1ms")
-    (tmp_path / "audit-token").write_text("token\n")
-    outboxd.env.update(DATABASE_URL=db.url, CREDENTIALS_DIRECTORY=str(tmp_path))
+    file["streams"]["audit"].update(url=receiver.url, circuit_breaker={"cooldown": "1ms"})
+    file["defaults"]["retry"].update(base="1ms", max="1ms")
+    outboxd.env.update(DATABASE_URL=db.url, SIEM_TOKEN="token")
     outboxd.configure(file)
     outboxd.run("migrate")
+    return file
 
 
 def undelivered(db):
     """The page's query, as it will answer tomorrow."""
-    return db.query(blocks(PAGE, "sql")[0].replace("current_date", "current_date + 1"))
+    return db.query(UNDELIVERED.replace("current_date", "current_date + 1"))
+
+
+def test_an_event_reaches_the_siem_and_the_archive(migrated, outboxd, db, receiver, tmp_path):
+    subprocess.run(["openssl", "genpkey", "-algorithm", "ed25519", "-out", "archive.key"],
+                   cwd=outboxd.directory, check=True)
+    archive = yaml.safe_load(blocks(PAGE, "yaml")[1])["archive"]
+    archive["url"], archive["batch"]["max_age"] = f"file://{tmp_path}/archive", "0s"
+    migrated["streams"]["archive"] = archive
+    outboxd.configure(migrated)
+    outboxd.run("migrate")
+    db.execute(INSERT)
+    outboxd.drain()
+
+    (event,) = receiver.events()
+    assert (event["actor"]["id"], event["payload"]) == ("u-7", {"role": "admin"})
+    (stored,) = (tmp_path / "archive").rglob("*.ndjson.gz")
+    assert json.loads(gzip.decompress(stored.read_bytes())) == event
 
 
 def test_it_outlasts_the_default_attempts_and_has_no_limit(outboxd, db, receiver):

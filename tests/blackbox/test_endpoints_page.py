@@ -1,4 +1,4 @@
-"""Runs the examples of docs/endpoints.md, taken from the page, under the page's grant."""
+"""Runs the examples of docs/webhooks.md and docs/endpoints.md, under the guide's grant."""
 
 import json
 import sys
@@ -10,14 +10,16 @@ from harness import ROOT, wait_until
 from harness.manual import blocks
 from test_producers import PROGRAMS, Shop
 
+GUIDE = (ROOT / "docs/webhooks.md").read_text()
 PAGE = (ROOT / "docs/endpoints.md").read_text()
-GRANT, ADD, EMIT, SETTINGS_PAGE, DELETE, POLICY = blocks(PAGE, "sql")[:6]
+GRANT, ADD, EMIT, SETTINGS_PAGE, DELETE = blocks(GUIDE, "sql")
+(POLICY,) = blocks(PAGE, "sql")
 
 
 @pytest.fixture
 def shop(outboxd, db, receiver):
     application = Shop(outboxd, db, receiver)
-    file = blocks(PAGE, "yaml")[0]
+    file = blocks(GUIDE, "yaml")[0]
     outboxd.configure(f"database: {{url: '{db.url}', poll_interval: 50ms}}\n"
                       + file.replace("#allow", "allow").replace("#schemes: [", "schemes: [https, "))
     outboxd.run("migrate")
@@ -54,7 +56,7 @@ def test_a_settings_page_in_sql(shop, outboxd, receiver):
 def test_a_settings_page_in_django(shop, outboxd, receiver):
     outboxd.start()
     shop.write("shop/__init__.py", "")
-    shop.write("shop/models.py", *blocks(PAGE, "python"))
+    shop.write("shop/models.py", *blocks(GUIDE, "python"))
     seen = json.loads(shop.run(sys.executable, PROGRAMS / "django_settings_page.py", receiver.url))
     assert seen["errors"] == {"url": ["url must start with https:// or http://"]}
     first, rotated, after_stale_save = seen["secrets"]

@@ -218,7 +218,7 @@ def test_otlp_partial_success_is_logged_and_not_sent_again(outboxd, db, receiver
     assert "dropped 2 events" in relay.log() and "4111" not in relay.log()
 
 
-@pytest.mark.parametrize("page", ["destinations", "redaction"])
+@pytest.mark.parametrize("page", ["destinations", "recipes", "redaction"])
 def test_the_documented_streams_are_valid(outboxd, page):
     examples = re.findall(r"```yaml\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.S)
     streams = "".join(examples)

@@ -1,4 +1,4 @@
-"""The recipes of docs/destinations.md. Each server is a mock of the rules that its recipe meets."""
+"""The recipes of docs/recipes.md. Each server is a mock of the rules that its recipe meets."""
 
 import base64
 import json

@@ -1,4 +1,4 @@
-"""Runs the recipes of docs/destinations.md, for a mock or a real server."""
+"""Runs the recipes of docs/recipes.md, for a mock or a real server."""
 
 import re
 import textwrap
@@ -12,7 +12,7 @@ from .samples import FULL, HOSTILE_TEXTS, emit_hostile, exact
 
 
 def block_with(language: str, text: str) -> str:
-    page = (ROOT / "docs/destinations.md").read_text()
+    page = (ROOT / "docs/recipes.md").read_text()
     (block,) = [block for block in blocks(page, language) if text in block]
     return block
 

@@ -1,4 +1,4 @@
-"""The recipe of docs/destinations.md against Debian's ClickHouse."""
+"""The recipe of docs/recipes.md against Debian's ClickHouse."""
 
 import http.client
 import json
