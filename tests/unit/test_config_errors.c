@@ -168,8 +168,8 @@ static const struct {
     {STREAM("redact: {message: }"), "4:14", "must be mask, hash or drop"},
 
     /* URLs */
-    {URL("example.com/hunter2"), "3:10", "must start with https:// or http://"},
-    {URL("file:///hunter2"), "3:10", "must start with https:// or http://"},
+    {URL("example.com/hunter2"), "3:10", "must start with https://, http://"},
+    {URL("file:///hunter2"), "3:10", "must start with https://, http://"},
     {URL("https:///hunter2"), "3:10", "has no host"},
     {URL("https://a:hunter2/"), "3:10", "not a valid URL"},
     {URL("https://a/ hunter2"), "3:10", "a space"},

@@ -1,0 +1,20 @@
+/*
+ * A stream's one connection to its receiver, and the requests on it. They follow each other without
+ * waiting, so the stream's `max_in_flight` is the window.
+ *
+ * With RELP a request ends when each of its messages is answered. Without, nothing is ever
+ * answered: it is accepted once the peer's TCP has acknowledged its last byte, and the connection
+ * has lasted `syslog.confirm_after` longer. When the connection ends, every other request fails.
+ *
+ * These are the hooks of output/output_type.h.
+ */
+#pragma once
+
+#include "output/output_type.h"
+
+struct output *syslog_session_open(uv_loop_t *loop, const struct stream_config *stream,
+                                   const struct framing *framing);
+void syslog_session_send(struct output *output, const struct output_record *records, size_t count,
+                         output_done_fn *done, void *context);
+void syslog_session_disconnect(struct output *output);
+void syslog_session_close(struct output *output);
