@@ -3,7 +3,8 @@ from importlib import import_module
 
 NAMES = """
     drain webhook webhook_tls latency producers standby
-    million distant life idle formats shaping nats
+    million distant life idle formats shaping
+    syslog archive nats
     ordered grouped scheduled attempts_read attempts_write capture
     isolation failing far_database
     idle_memory budget reloads upgrade
