@@ -291,7 +291,7 @@ def test_clickhouse_stores_every_event_with_the_recipe(outboxd, db, receiver):
 
 def run_curl(receiver, text):
     """Runs the block of commands that has `text`. Returns the bodies by their path, in order."""
-    script = re.sub(r"https://[\w.]+:9200", receiver.url, block_with("sh", text))
+    script = re.sub(r"https://[\w.]+:9200", receiver.url, block_with("sh", text, "destinations.md"))
     subprocess.run(["sh", "-ec", script], cwd=ROOT, check=True, capture_output=True,
                    env={"PATH": "/usr/bin:/bin"})
     assert {each.headers["Content-Type"] for each in receiver.requests} == {"application/json"}

@@ -11,9 +11,9 @@ from .outboxd import Outboxd
 from .samples import FULL, HOSTILE_TEXTS, emit_hostile, exact
 
 
-def block_with(language: str, text: str) -> str:
-    page = (ROOT / "docs/recipes.md").read_text()
-    (block,) = [block for block in blocks(page, language) if text in block]
+def block_with(language: str, text: str, page: str = "recipes.md") -> str:
+    manual = (ROOT / "docs" / page).read_text()
+    (block,) = [block for block in blocks(manual, language) if text in block]
     return block
 
 
