@@ -149,7 +149,7 @@ static const struct key table[] = {
         WORDS("drop_oldest", "reject_new"), .always_needed = true},
 
     {"archive", KEY_SECTION, IN_STREAM, .if_blank = "the archive has no manifests"},
-    {"archive.signing_key", KEY_SECRET, STREAM(archive.signing_key),
+    {"archive.signing_key", KEY_SECRET, STREAM(archive.signing_key), NOT_INHERITED,
         .check = ed25519_check_private},
     {"archive.seal_every", KEY_DURATION, STREAM(archive.seal_every_ms), "1m", "10ms", "1d"},
 

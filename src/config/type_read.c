@@ -184,10 +184,24 @@ static bool choose_guard(struct scope *scope, struct stream_config *settings,
     return true;
 }
 
+/*
+ * Sealing goes by what the store lists and holds. A customer's server could have the operator's key
+ * sign what it likes, and keep the relay reading without end.
+ */
+static bool refuse_signing_key(struct scope *scope)
+{
+    const struct node_entry *key = scope_given(scope, "archive.signing_key");
+    return !key || reader_fail(scope->reader, key->place,
+                               "%s cannot be set, since whoever owns the bucket would decide what "
+                               "the key signs; give that bucket a stream with a key of its own",
+                               scope_label(scope, "archive.signing_key"));
+}
+
 static bool apply_rules(struct scope *scope, struct stream_config *settings,
                         const struct address_guard *guard)
 {
-    if (!read_row_settings(scope, scope->type) || !choose_guard(scope, settings, guard))
+    if (!read_row_settings(scope, scope->type) || !choose_guard(scope, settings, guard) ||
+        !refuse_signing_key(scope))
         return false;
     reserve_headers(scope->kept, scope->type);
     if (!scope_given(scope, "attempts.log")) {

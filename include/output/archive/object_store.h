@@ -5,8 +5,8 @@
  * A key is relative to the stream's URL and has no leading '/'. Those that the archive makes have
  * only letters, digits and "/-_.". A listing may hold any other, since others can write there too.
  *
- * Any number of requests may be under way. Each ends within the stream's `timeout`. Its callback
- * runs exactly once, after the call has returned, unless the store is closed first. The callback
+ * Any number of requests may be under way. The stream's `timeout` bounds each step of one. Its
+ * callback runs exactly once, after the call has returned, unless the store is closed first, and
  * may call any function of the store, `close` included. Arguments need last only for the call.
  */
 #pragma once
@@ -18,7 +18,9 @@
 #include "core/verdict.h"
 
 enum {
-    OBJECT_SHA256_SIZE = 32
+    OBJECT_SHA256_SIZE = 32,
+    /* A put may take so many times `timeout`: to read a token, trade it for keys, and upload. */
+    OBJECT_MAX_TIMEOUTS = 3,
 };
 
 enum object_outcome {

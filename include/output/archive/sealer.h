@@ -23,7 +23,10 @@ struct sealer_wait {
     TAILQ_ENTRY(sealer_wait) link;
 };
 
-/* The stream, which it retains, has a signing key. Releasing the last use seals at once. */
+/*
+ * The stream, which it retains, has a signing key, and so is no endpoint. Releasing the last use
+ * seals at once.
+ */
 struct sealer *sealer_acquire(uv_loop_t *loop, const struct stream_config *stream,
                               const struct object_store_type *store);
 void sealer_release(struct sealer *sealer);
@@ -36,8 +39,7 @@ struct ed25519_private *sealer_key(const struct sealer *sealer);
  */
 bool sealer_is_ready(const struct sealer *sealer);
 
-/* Makes a round due now. `wait` may be NULL; otherwise it must last until it is done or cancelled.
- */
+/* Makes a round due now. `wait`, unless NULL, must last until it is done or cancelled. */
 void sealer_seal_now(struct sealer *sealer, struct sealer_wait *wait);
 void sealer_cancel_wait(struct sealer *sealer, struct sealer_wait *wait);
 

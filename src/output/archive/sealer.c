@@ -92,12 +92,6 @@ static void make_due(struct sealer *sealer, int64_t at_ms)
     sealer->due_at_ms = min_i64(sealer->due_at_ms, at_ms);
 }
 
-/* An endpoint's owner can make it fail at will, so the log tells of it only at the level debug. */
-static enum log_level level_for(const struct sealer *sealer, enum log_level level)
-{
-    return sealer->stream->type ? LOG_LEVEL_DEBUG : level;
-}
-
 static void log_report(const struct sealer *sealer)
 {
     const struct chain_report *report = chain_report(sealer->chain);
@@ -105,18 +99,18 @@ static void log_report(const struct sealer *sealer)
     if (report->number > 0) {
         struct buf hash = {0};
         notation_add_sha256(&hash, &report->hash);
-        log_write(level_for(sealer, LOG_LEVEL_INFO), name,
+        log_write(LOG_LEVEL_INFO, name,
                   "sealed %zu object%s with manifest %" PRId64 ", whose SHA-256 is %s",
                   report->sealed, report->sealed == 1 ? "" : "s", report->number, buf_text(&hash));
         buf_free(&hash);
     }
     if (report->strange > 0)
-        log_repeated(level_for(sealer, LOG_LEVEL_WARN), name,
+        log_repeated(LOG_LEVEL_WARN, name,
                      "the archive has recent files that no relay has signed (%zu); they are not "
                      "sealed, and `outboxd verify` names them",
                      report->strange);
     if (report->unusable > 0)
-        log_repeated(level_for(sealer, LOG_LEVEL_WARN), name,
+        log_repeated(LOG_LEVEL_WARN, name,
                      "the archive has damaged manifests (%zu); `outboxd verify` names them",
                      report->unusable);
 }
@@ -127,8 +121,7 @@ static void note_failure(struct sealer *sealer, const struct verdict *failure)
     if (!sealer->must_be_repeated)
         return; /* the requests that waited report it */
     bool gives_up = is_finishing || (sealer->users == 0 && sealer->failures >= TRIES_WITHOUT_USERS);
-    log_repeated(level_for(sealer, LOG_LEVEL_WARN), sealer->stream->name, "%s; %s",
-                 failure->reason.text,
+    log_repeated(LOG_LEVEL_WARN, sealer->stream->name, "%s; %s", failure->reason.text,
                  gives_up ? "what is unsealed will join the next manifest" : "trying again");
     int64_t delay_ms = (int64_t)RETRY_BASE_MS << min_i64(sealer->failures - 1, 16);
     sealer->must_be_repeated = !gives_up;
@@ -242,11 +235,8 @@ static void begin_round(void *context)
     take_step(sealer);
 }
 
-/* An endpoint belongs to one database, and there may be too many of them to search. */
 static struct sealer *find(const struct stream_config *stream)
 {
-    if (stream->type)
-        return NULL;
     struct sealer *sealer = LIST_FIRST(&sealers);
     while (sealer && !stream_config_equal(sealer->stream, stream))
         sealer = LIST_NEXT(sealer, link);
@@ -256,6 +246,7 @@ static struct sealer *find(const struct stream_config *stream)
 struct sealer *sealer_acquire(uv_loop_t *loop, const struct stream_config *stream,
                               const struct object_store_type *store)
 {
+    assert(!stream->type);
     struct sealer *sealer = find(stream);
     if (!sealer) {
         struct error unused; /* the key was checked when the file was loaded */
@@ -267,7 +258,8 @@ struct sealer *sealer_acquire(uv_loop_t *loop, const struct stream_config *strea
         sealer->store = store->open(loop, stream);
         sealer->timer = timer_new(loop, begin_round, sealer);
         sealer->due_at_ms = NEVER;
-        sealer->chain = chain_new(sealer->key, stream->name, stream->http.timeout_ms);
+        sealer->chain =
+            chain_new(sealer->key, stream->name, OBJECT_MAX_TIMEOUTS * stream->http.timeout_ms);
         sealer->work.data = sealer;
         TAILQ_INIT(&sealer->waits);
         LIST_INSERT_HEAD(&sealers, sealer, link);
