@@ -149,8 +149,7 @@ bool verifier_wants_manifest(struct verifier *verifier, const char *key)
     return true;
 }
 
-/* Whether it is signed by one of the auditor's keys. The key that it names only explains a failure.
- */
+/* Whether one of the auditor's keys signed it. The key that it names only explains a failure. */
 static bool check_signature(struct verifier *verifier, struct bytes text)
 {
     for (size_t i = 0; i < verifier->setup.key_count; i++) {

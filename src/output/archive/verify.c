@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/mem.h"
+#include "base/timer.h"
 #include "output/archive/directory_store.h"
 #include "output/archive/kept_reply.h"
 #include "output/output_type.h"
@@ -10,9 +11,11 @@
 enum {
     OBJECTS_AT_ONCE = 4,
     KEYS_PER_PAGE = 100000,
-    /* One lost request must not end hours of reading. */
-    TRIES = 3,
-    RETRY_MS = 200,
+    /* A short outage must not end hours of reading. The waits double, and add up to 25 s. */
+    TRIES = 9,
+    FIRST_RETRY_MS = 100,
+    /* Where the fault is likely to last. New keys may still cure it. */
+    TRIES_IF_REFUSED = 3,
     DIRECTORY_TIMEOUT_MS = 10 * 60 * 1000,
 };
 
@@ -21,6 +24,7 @@ struct reader {
     struct object_store *store;
     struct verifier *verifier;
     size_t objects_under_way;
+    bool store_has_answered;
     bool has_failed;
     struct error *error;
 };
@@ -32,20 +36,35 @@ struct request {
     char *key;
     size_t max_bytes;
     int tries;
+    struct timer *retry;
     bool has_ended;
     struct kept_reply *kept; /* NULL: it is for an object, whose reply goes to the verifier */
 };
 
 static void issue(struct request *request);
 
+static int tries_for(const struct reader *reader, const struct verdict *failure)
+{
+    bool is_outage = reader->store_has_answered && failure->status / 100 != 4;
+    return is_outage || failure->kind == VERDICT_THROTTLED ? TRIES : TRIES_IF_REFUSED;
+}
+
+static void on_retry(void *context)
+{
+    struct request *request = context;
+    timer_close(request->retry);
+    issue(request);
+}
+
 static void on_reply(void *context, const struct object_reply *reply)
 {
     struct request *request = context;
     struct reader *reader = request->reader;
+    reader->store_has_answered |= reply->outcome != OBJECT_FAILED;
     if (reply->outcome == OBJECT_FAILED && !reader->has_failed) {
-        if (request->tries < TRIES) {
-            uv_sleep(RETRY_MS);
-            issue(request);
+        if (request->tries < tries_for(reader, &reply->verdict)) {
+            request->retry = timer_new(&reader->loop, on_retry, request);
+            timer_set(request->retry, clock_ms() + (FIRST_RETRY_MS << (request->tries - 1)));
             return;
         }
         reader->has_failed = true;
