@@ -169,7 +169,7 @@ static const struct {
 
     /* URLs */
     {URL("example.com/hunter2"), "3:10", "must start with https://, http://"},
-    {URL("file:///hunter2"), "3:10", "must start with https://, http://"},
+    {URL("ftp://h/hunter2"), "3:10", "must start with https://, http://"},
     {URL("https:///hunter2"), "3:10", "has no host"},
     {URL("https://a:hunter2/"), "3:10", "not a valid URL"},
     {URL("https://a/ hunter2"), "3:10", "a space"},

@@ -4,7 +4,7 @@ from importlib import import_module
 NAMES = """
     drain webhook webhook_tls latency producers standby
     million distant life idle formats shaping
-    syslog archive nats
+    syslog archive s3 nats
     ordered grouped scheduled attempts_read attempts_write capture
     isolation failing far_database
     idle_memory budget reloads upgrade
