@@ -6,6 +6,7 @@ NAMES = """
     million distant life idle formats shaping
     syslog archive s3 nats
     ordered grouped scheduled attempts_read attempts_write capture
+    kafka
     isolation failing far_database
     idle_memory budget reloads upgrade
     endpoints_idle endpoints_producers endpoints_backlog endpoints_flow

@@ -2,7 +2,7 @@
 // commit; sleep until a trigger notifies.
 //
 // Settings: `loops` for each URL; `singly`, the requests in flight when each carries one event;
-// `secret`, to sign those; `caFile`, the authority of an https URL.
+// `secret`, to sign those; `caFile`, the authority of an https URL; `topic`, to send to Kafka.
 import {
   BATCH, Bell, POLL_MS, connect, poster, settings, signedHeaders, signingKey,
 } from './common.js';
@@ -10,6 +10,19 @@ import {
 function envelope([id, action, occurredAt, aggregateId, payload]) {
   return `{"id":"${id}","action":${JSON.stringify(action)},"occurred_at":"${occurredAt}",` +
     `"aggregate_id":${JSON.stringify(aggregateId)},"payload":${payload}}\n`;
+}
+
+// One message for each row, acknowledged by all replicas. It is not idempotent, which is faster.
+async function kafkaSender(url) {
+  const { Kafka, Partitioners, logLevel } = (await import('kafkajs')).default;
+  const kafka = new Kafka({ brokers: [new URL(url).host], logLevel: logLevel.ERROR });
+  const producer = kafka.producer({ createPartitioner: Partitioners.DefaultPartitioner });
+  await producer.connect();
+  return (rows) => producer.send({
+    topic: settings.topic,
+    acks: -1,
+    messages: rows.map((row) => ({ key: row[3], headers: { id: row[0] }, value: envelope(row) })),
+  });
 }
 
 function sender(url) {
@@ -48,8 +61,8 @@ const listener = await connect();
 const bells = new Map(settings.urls.map((_, index) => [`outbox_${index}`, new Bell()]));
 listener.on('notification', ({ payload: table }) => bells.get(table).ring());
 await listener.query('LISTEN outbox');
-[...bells].forEach(([table, bell], index) => {
-  const send = sender(settings.urls[index]);
+[...bells].forEach(async ([table, bell], index) => {
+  const send = await (settings.topic ? kafkaSender : sender)(settings.urls[index]);
   for (let i = 0; i < settings.loops; i++) loop(table, send, bell);
   setInterval(() => bell.ring(), POLL_MS);
 });
