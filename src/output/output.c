@@ -9,13 +9,19 @@
 
 extern const struct output_type output_directory;
 extern const struct output_type output_http;
+extern const struct output_type output_kafka;
 extern const struct output_type output_syslog;
 extern const struct output_type output_nats;
 extern const struct output_type output_s3;
 
 output_kind_table output_kinds = {
-    &output_http.kind, &output_syslog.kind,    &output_nats.kind,
-    &output_s3.kind,   &output_directory.kind, NULL,
+    &output_http.kind,
+    &output_syslog.kind,
+    &output_kafka.kind,
+    &output_nats.kind,
+    &output_s3.kind,
+    &output_directory.kind,
+    NULL,
 };
 
 static const struct output_type *type_of(const struct output_kind *kind)

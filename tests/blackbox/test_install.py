@@ -68,7 +68,7 @@ def test_the_package(release, db, receiver, tmp_path):
     assert all((root / name[1:]).is_file() for name in conffiles)
     assert "ExecStart=/usr/bin/outboxd " in (root / "usr" / FILES[1]).read_text()
     depends = output("dpkg-deb", "--field", package, "Depends")
-    for name in ("libpq5", "libcurl", "libuv1", "libyaml", "libsystemd0", "ca-certificates"):
+    for name in "libpq5 libcurl libuv1 libyaml libsystemd0 librdkafka1 ca-certificates".split():
         assert name in depends
 
     manual = output("zcat", root / "usr/share/man/man1/outboxd.1.gz")
