@@ -6,6 +6,7 @@ faults  all producers under stalls and the seed's faults
 """
 
 import argparse
+import gc
 import random
 import shutil
 import signal
@@ -67,6 +68,8 @@ def passes(name: str, options: argparse.Namespace) -> bool:
 def main() -> int:
     options = parse_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A full collection would walk the ledgers' millions of events, while every request waits.
+    gc.set_threshold(100_000, 10, 10**9)
     results = [passes(name, options) for name in options.runs]
     print(f"\nchaos: {sum(results)} passed, {len(results) - sum(results)} failed")
     return not all(results)

@@ -20,17 +20,18 @@ class Audit:
 
 
 def audit(ledger: Ledger, committed: set[Event], dead: set[Event], *, ordered: bool,
-          faults: bool) -> Audit:
+          may_repeat: bool) -> Audit:
     received = ledger.accepted.keys()
     return _judge(ledger, {"committed": len(committed), "dead": len(dead)}, {
         "lost": committed - received - dead,
         "phantom": (received | dead) - committed,
-        "dead, though never refused alone": [event for event in dead if not event.poison],
-    }, ordered, faults)
+        "dead, though never refused alone": [event for event in dead
+                                             if not (event.poison and ledger.refuses_poison)],
+    }, ordered, may_repeat)
 
 
 def audit_endpoint(ledger: EndpointLedger, endpoint: Endpoint, committed: set[Event], *,
-                   living: bool, faults: bool) -> Audit:
+                   living: bool, may_repeat: bool) -> Audit:
     """`committed` is the events that have a tenant. A deleted endpoint is owed none of them."""
     owed = {event for event in committed if endpoint.admits(event)
             and event.number >= endpoint.owed_from[event.producer]} if living else set()
@@ -41,7 +42,7 @@ def audit_endpoint(ledger: EndpointLedger, endpoint: Endpoint, committed: set[Ev
                     or event.number < endpoint.too_early[event.producer]},
         "wrong tenant": ledger.sent - own,
         "sent with another URL's secret": ledger.with_wrong_secret,
-    }, "ordered" in TYPES[endpoint.type], faults)
+    }, "ordered" in TYPES[endpoint.type], may_repeat)
 
 
 def total(audits: dict[str, Audit]) -> Audit:
@@ -54,12 +55,12 @@ def total(audits: dict[str, Audit]) -> Audit:
 
 
 def _judge(ledger: Ledger, counts: dict[str, int], wrong: dict[str, Collection], ordered: bool,
-           faults: bool) -> Audit:
+           may_repeat: bool) -> Audit:
     """Adds to `counts` and `wrong` what the ledger alone shows."""
     repeated = [event for event, times in ledger.accepted.items() if times > 1]
     wrong = {**wrong, "altered": ledger.altered,
              **({"misordered": ledger.overtaken} if ordered else {}),
-             "repeated without a fault": [] if faults else repeated}
+             "repeated": [] if may_repeat else repeated}
     counts = {**counts, "received": len(ledger.accepted),
               **{name: len(wrong[name]) for name in COLUMNS if name in wrong},
               "duplicates": sum(ledger.accepted[event] - 1 for event in repeated)}

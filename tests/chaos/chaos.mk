@@ -9,7 +9,7 @@ CHAOS = PYTHONPATH=tests $(PYTHON) -m chaos --out $(BUILD)/chaos
 .PHONY: chaos chaos-order chaos-short chaos-prerequisites
 chaos: chaos-prerequisites
 	@$(CHAOS) $(or $(RUNS),calm faults) --outboxd $(or $(BINARY),$(BUILD)/outboxd) \
-		$(SEED:%=--seed %) --events 1000000 --transactions 20000 --faults 221 --seconds 240
+		$(SEED:%=--seed %) --events 1000000 --transactions 20000 --faults 312 --seconds 240
 
 chaos-order: chaos-prerequisites
 	@$(CHAOS) order --outboxd $(or $(BINARY),$(BUILD)/outboxd) $(SEED:%=--seed %) \
@@ -17,7 +17,7 @@ chaos-order: chaos-prerequisites
 
 chaos-short: $(if $(BINARY),,$(SANITIZED))
 	@$(CHAOS) $(or $(RUNS),order calm faults) --outboxd $(or $(BINARY),$(SANITIZED)) \
-		--seed $(or $(SEED),1) --events 20000 --transactions 2000 --faults 17 --seconds 10
+		--seed $(or $(SEED),1) --events 20000 --transactions 2000 --faults 24 --seconds 10
 
 chaos-prerequisites:
 	@tests/packages/install.sh build chaos

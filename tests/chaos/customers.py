@@ -5,7 +5,6 @@ import hashlib
 import random
 import threading
 import time
-from contextlib import closing
 from dataclasses import dataclass, field
 
 import psycopg2
@@ -71,6 +70,7 @@ class Customers:
         self._database_url, self._destination_url = database_url, destination_url
         self._choose = random.Random(f"{seed} customers")
         self._given_up = threading.Event()
+        self._connection = None  # kept, since a new one must compile all the triggers again
         for number, id in enumerate(_IDS):
             self._create(id, TENANTS[number % len(TENANTS)], list(TYPES)[number % len(TYPES)])
 
@@ -105,11 +105,12 @@ class Customers:
                   "url": f"{self._destination_url}/{endpoint.name}/{endpoint.revision}"}
         while not self._given_up.is_set():
             try:
-                with closing(connect(self._database_url)) as connection:
-                    connection.cursor().execute(statement, values)
-                    connection.commit()
-                    return
+                self._connection = self._connection or connect(self._database_url)
+                self._connection.cursor().execute(statement, values)
+                self._connection.commit()
+                return
             except psycopg2.Error as error:
                 if error.pgcode and not isinstance(error, psycopg2.OperationalError):
                     raise
+                self._connection = None
                 time.sleep(0.1)

@@ -27,15 +27,19 @@ RELAY_HEADER = "X-Relay-Log"
 Mischief = Callable[[Callable[[], int]], Answer]
 
 
-def admits(stream: str, event: Event) -> bool:
-    return stream != "webhook" or event.action == FLAGGED
+def admitted(stream: dict, events: set[Event]) -> set[Event]:
+    """Those that pass the filter among a stream's keys."""
+    if "filter" not in stream:
+        return events
+    actions = stream["filter"]["allow"]
+    return {event for event in events if event.action in actions}
 
 
 class Ledger:
     """What one stream's or endpoint's destination has accepted."""
 
     def __init__(self, refuses_poison: bool) -> None:
-        self._refuses_poison = refuses_poison
+        self.refuses_poison = refuses_poison
         self.accepted: Counter[Event] = Counter()
         self.altered: list[bytes] = []
         # Events that were first accepted after a later one of their aggregate, with that one.
@@ -47,17 +51,26 @@ class Ledger:
     def process(self, body: bytes) -> int:
         """Accepts all of a request or none of it, and returns the status."""
         records = body.splitlines()
-        events = list(map(Event.in_record, records))
         with self._lock:
-            self.altered += [record for record, event in zip(records, events)
-                             if not event or record != event.record()]
-            self.refused_last = any(not event or (event.poison and self._refuses_poison)
+            events = self._read(records)
+            self.refused_last = any(not event or (event.poison and self.refuses_poison)
                                     for event in events)
             if self.refused_last:
                 return 400
             for event in events:
                 self._accept(event)
         return 200
+
+    def hold(self, records: list[bytes]) -> None:
+        """Enters what a destination has accepted already."""
+        for event in filter(None, self._read(records)):
+            self._accept(event)
+
+    def _read(self, records: list[bytes]) -> list[Optional[Event]]:
+        events = list(map(Event.in_record, records))
+        self.altered += [record for record, event in zip(records, events)
+                         if not event or record != event.record()]
+        return events
 
     def _accept(self, event: Event) -> None:
         self.accepted[event] += 1

@@ -8,7 +8,7 @@ from typing import NamedTuple, Optional
 BULK_PRODUCERS = 8
 MAX_STEPS = 4  # the most events of a stepwise transaction
 AGGREGATES_EACH = 40
-FLAGGED, SHIPPED = "order.flagged", "order.shipped"
+FLAGGED, REFUNDED, SHIPPED = "order.flagged", "order.refunded", "order.shipped"
 TENANTS = [f"tenant-{number}" for number in range(6)]
 
 _ID = re.compile(rb'\{"id":"(\d+)-(\d+)"')
@@ -44,7 +44,9 @@ class Event(NamedTuple):
     def action(self) -> str:
         if self.number % 199 == 0:
             return FLAGGED
-        return SHIPPED if self.number % 7 == 0 else "order.paid"
+        if self.number % 7 == 0:
+            return SHIPPED
+        return REFUNDED if self.number % 11 == 0 else "order.paid"
 
     @property
     def poison(self) -> bool:

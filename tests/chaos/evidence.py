@@ -1,10 +1,13 @@
 """What a run leaves in its folder, so that a failure can be explained without another run.
 
     evidence.txt    for each event that went wrong: its position, transaction and requests
-    requests.log    every request: when it came, from which relay, and what became of it
+    requests.log    every request: when it came, from which relay, and what became of it; at its
+                    end, where rsyslog, NATS and the archive hold each event
     faults.log      when each fault began and ended
     relay-N/        the log of each process of that relay
     postgres-N.log  the log of each server
+    rsyslog.*       its log, and the messages that it holds; nats.* alike
+    disk/           the archive, its keys, and what `outboxd verify` printed
 
 All times are UTC.
 """
@@ -71,7 +74,7 @@ class Evidence:
                 for event in events:
                     print(f"  {event.id}, aggregate {event.aggregate}: {self._transaction(event)}",
                           f"    in outbox.deliveries: {self._deliveries(stream, event)}",
-                          *(f"    {line}" for line in requests[event.id] or ["in no request"]),
+                          *(f"    {line}" for line in requests[event.id] or ["it never arrived"]),
                           sep="\n", file=file)
                 print(file=file)
 

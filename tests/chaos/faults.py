@@ -11,6 +11,7 @@ from typing import Callable, NamedTuple
 from harness import Fault, Reply
 
 from .destination import Destination, Mischief
+from .outputs import Disk, Server
 from .relays import HTTP_TIMEOUT, LEASE, Host
 from .servers import Servers
 
@@ -97,11 +98,41 @@ def outage(destination: Destination, choose: random.Random) -> None:
     destination.start()
 
 
+def server_kill(server: Server, choose: random.Random) -> None:
+    server.assert_alive()
+    server.daemon.kill()
+    time.sleep(choose.uniform(0, 1))
+    server.daemon.start()
+
+
+def server_freeze(server: Server, choose: random.Random) -> None:
+    """If the relays give up first, it then stores what they will send again."""
+    server.freeze()
+    time.sleep(choose.uniform(0.2, 2) * HTTP_TIMEOUT)
+    server.thaw()
+
+
+def server_freeze_and_kill(server: Server, choose: random.Random) -> None:
+    """It dies with messages that its sockets have taken and it has not read."""
+    server.freeze()
+    time.sleep(choose.uniform(0.2, 0.9) * HTTP_TIMEOUT)
+    server_kill(server, choose)
+
+
+def unmount(disk: Disk, choose: random.Random) -> None:
+    disk.unmount()
+    time.sleep(choose.uniform(0.3, 1.5))
+    disk.mount()
+
+
 _DECK = [
     *(("relay", fault) for fault in 2 * [sigkill, sigterm, sigstop, black_hole]),
     *(("database", fault) for fault in [restart, immediate_stop, promotion]),
     *(("receiver", fault)
       for fault in [status_5xx, status_429, reset, slow_reply, endless_reply, outage]),
+    *((server, fault) for server in ["relp", "nats"]
+      for fault in [server_kill, server_freeze, server_freeze_and_kill]),
+    ("archive", unmount),
 ]
 
 

@@ -1,5 +1,6 @@
 """Applications that commit, roll back and commit late, and carry on through outages."""
 
+import json
 import random
 import threading
 import time
@@ -15,18 +16,24 @@ _GROUP_SIZE = 8
 # The application's own write. It settles which transactions committed, when a reply was lost.
 ORDERS = "CREATE TABLE orders (producer int, first int, count int)"
 
-_INSERT = """
+# Each column travels as one literal: an array in PostgreSQL's notation, which JSON's nearly is.
+_PREPARE = f"""
+    PREPARE insert_order (int, int, int) AS INSERT INTO orders VALUES ($1, $2, $3);
+    PREPARE insert_events (text[], text[], text[], text[], json[], boolean[]) AS
     INSERT INTO outbox.events (id, action, tenant, aggregate_id, payload, deliver_at, occurred_at)
-    SELECT id, action, tenant, aggregate, payload::json,
-           CASE WHEN scheduled THEN now() + '1 s' END, %s
-    FROM unnest(%s, %s, %s::text[], %s::text[], %s, %s)
-         e (id, action, tenant, aggregate, payload, scheduled)
+    SELECT id, action, tenant, aggregate, payload,
+           CASE WHEN scheduled THEN now() + '1 s' END, '{Event.occurred_at}'
+    FROM unnest($1, $2, $3, $4, $5, $6) e (id, action, tenant, aggregate, payload, scheduled)
     RETURNING seq"""
 
 
 def connect(url: str):
     return psycopg2.connect(url, target_session_attrs="read-write", client_encoding="UTF8",
                             options="-c client_min_messages=error")
+
+
+def _array(values: tuple) -> str:
+    return f"$${{{json.dumps(values, ensure_ascii=False)[1:-1]}}}$$"
 
 
 class Order(NamedTuple):
@@ -58,7 +65,10 @@ class Producer:
 
     @contextmanager
     def connected(self, url: str) -> Iterator[None]:
-        with closing(connect(url)) as self._connection:
+        with closing(connect(url)) as connection:
+            connection.autocommit = True  # or BEGIN would take a round trip of its own
+            self._cursor = connection.cursor()
+            self._cursor.execute(_PREPARE)
             yield
 
     def begin(self, count: int, order_first: bool) -> None:
@@ -66,32 +76,27 @@ class Producer:
         self.order = Order(self.number, self.next, count)
         self.positions[self.order] = []
         self.next += count
-        self._order_first = order_first
-        if order_first:
-            self._insert_order()
+        insert_order = f"EXECUTE insert_order {tuple(self.order)};"
+        self._opening = "BEGIN;" + insert_order * order_first
+        self._closing = insert_order * (not order_first)
 
     def insert(self, count: int) -> None:
         """Inserts the order's next events, in one statement."""
         positions = self.positions[self.order]
         rows = [(event.id, event.action, event.tenant, event.aggregate, event.payload,
                  event.scheduled) for event in self.order.events[len(positions):][:count]]
-        cursor = self._connection.cursor()
-        cursor.execute(_INSERT, [Event.occurred_at, *map(list, zip(*rows))])
-        positions += [seq for seq, in cursor]
-        if len(positions) == self.order.count and not self._order_first:
-            self._insert_order()
+        self._cursor.execute(f"{self._opening * (not positions)} "
+                             f"EXECUTE insert_events ({', '.join(map(_array, zip(*rows)))})")
+        positions += [seq for seq, in self._cursor]
 
     def commit(self) -> None:
-        self._connection.commit()
+        self._cursor.execute(f"{self._closing} COMMIT")
         self.acknowledged.append(self.order)
         self.committed += self.order.count
 
     def roll_back(self) -> None:
-        self._connection.rollback()
+        self._cursor.execute(f"{self._closing} ROLLBACK")
         self.rolled_back += self.order.count
-
-    def _insert_order(self) -> None:
-        self._connection.cursor().execute("INSERT INTO orders VALUES %s", [tuple(self.order)])
 
 
 class Workload:

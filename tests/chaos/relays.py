@@ -23,7 +23,7 @@ class Host(Outboxd):
     """Without faults nothing times out, so no lease or rescan can cover up a stranded event."""
 
     def __init__(self, directory: Path, binary: Path, route: Route, destination_url: str,
-                 faults: bool) -> None:
+                 other_streams: dict[str, dict], faults: bool) -> None:
         directory.mkdir(parents=True)
         super().__init__(directory, route.url(), binary)
         self.route = route
@@ -39,8 +39,8 @@ class Host(Outboxd):
             endpoints={"allow_networks": ["127.0.0.1"], "secret_key": "chaos" * 8,
                        "types": {name: {"schemes": ["http"], "http": {"headers": headers}, **keys}
                                  for name, keys in TYPES.items()}},
-            streams={name: {"url": f"{destination_url}/{name}", **keys}
-                     for name, keys in STREAMS.items()})
+            streams={**{name: {"url": f"{destination_url}/{name}", **keys}
+                        for name, keys in STREAMS.items()}, **other_streams})
 
     def launch(self) -> None:
         log = f"{self.directory.name}/relay-{len(self.relays) + 1}.log"

@@ -10,7 +10,9 @@ NAME = "shop"
 # Frequent checkpoints keep recovery short, and so the faults many.
 _SETTINGS = {"cluster_name": "chaos", "max_wal_size": "128MB", "wal_keep_size": "128MB",
              "wal_retrieve_retry_interval": "100ms", "autovacuum_naptime": "5s",
-             "track_commit_timestamp": "on", "log_timezone": "UTC", "max_connections": 300}
+             "track_commit_timestamp": "on", "log_timezone": "UTC", "max_connections": 300,
+             # Only processes crash here, so no page is ever torn.
+             "full_page_writes": "off", "wal_init_zero": "off", "default_statistics_target": 10}
 
 
 def url_of(ports: Iterable[int]) -> str:

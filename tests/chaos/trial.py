@@ -11,11 +11,13 @@ from typing import NamedTuple
 from harness.routines import run_between_statements
 
 from .audit import Audit, audit, audit_endpoint, total
+from .chain import Chain
 from .customers import Customers
-from .destination import STREAMS, Destination, admits
+from .destination import STREAMS, Destination, Ledger, admitted
 from .events import BULK_PRODUCERS, Event
 from .evidence import Evidence, Journal
 from .faults import RELAYS, Planned
+from .outputs import Disk, NatsServer, Output, RelpServer
 from .producers import ORDERS, Bulk, Order, Stepwise
 from .relays import PATIENCE, Host
 from .route import open_route
@@ -56,6 +58,7 @@ class Trial(ExitStack):
         self._start(load)
         self._produce(load)
         self._settle()
+        self._await_seals()
         for host in self.hosts.values():
             host.terminate()
         return self._audit()
@@ -69,6 +72,7 @@ class Trial(ExitStack):
                 f"{sum(producer.late for producer in self.producers):,} committed late\n"
                 f"{len(created)} endpoints created, {len(created) - len(self.customers.living)} "
                 f"deleted, {self.customers.changes} changes\n"
+                f"{self.chain.summary()}\n"
                 f"{len(self.inflicted)} faults{kinds and ': '}{kinds}")
 
     def _start(self, load: Load) -> None:
@@ -77,10 +81,15 @@ class Trial(ExitStack):
         self.servers = self.enter_context(Servers(self.directory))
         self.servers.start()
         self.destination = self.enter_context(Destination(self.requests))
+        self.disk = Disk(self.directory)
+        self.outputs = {"relp": self.enter_context(closing(RelpServer(self.directory))),
+                        "archive": self.disk,
+                        "nats": self.enter_context(closing(NatsServer(self.directory)))}
+        streams = {name: output.stream() for name, output in self.outputs.items()}
         self.hosts = {
             name: self.enter_context(Host(self.directory / name, self.binary,
                                           open_route(self, self.servers.ports),
-                                          self.destination.url, faults=bool(self.plan)))
+                                          self.destination.url, streams, faults=bool(self.plan)))
             for name in (f"relay-{number + 1}" for number in range(RELAYS))}
         self.hosts["relay-1"].run("migrate")
         self.servers.db.execute(ORDERS)
@@ -97,7 +106,8 @@ class Trial(ExitStack):
                                    self.destination.url, self.seed)
 
     def _produce(self, load: Load) -> None:
-        victims = {"database": self.servers, "receiver": self.destination, **self.hosts}
+        victims = {"database": self.servers, "receiver": self.destination, **self.hosts,
+                   **self.outputs}
         faults_over, produced = threading.Event(), threading.Event()
         quotas = {workload: -(-amount // len(workloads))
                   for workloads, amount in [(self.bulk, load.events),
@@ -152,26 +162,44 @@ class Trial(ExitStack):
                 self.bulk[0].commit_flagged()
             time.sleep(0.25)
 
+    def _await_seals(self) -> None:
+        """While the relays run, since a stop that meets shutdown_timeout may leave some unsealed."""
+        deadline = time.monotonic() + PATIENCE
+        while self.disk.archive.unsealed() and time.monotonic() < deadline:
+            time.sleep(0.25)
+
+    def _read_back(self, stream: str, output: Output) -> Ledger:
+        ledger = Ledger(refuses_poison=False)
+        for place, records in output.holdings():
+            ledger.hold(records)
+            self.requests.write(f"{stream} is held in {place}: {Event.ids_in(b''.join(records))}")
+        return ledger
+
     def _audit(self) -> dict[str, Audit]:
         db = self.servers.db
         orders = set(map(Order._make, db.query("SELECT producer, first, count FROM orders")))
         assert all(orders.issuperset(producer.acknowledged) for producer in self.producers), (
             "the database lost a commit, so this run says nothing about the relays")
-        committed = [event for order in orders for event in order.events]
+        committed = {event for order in orders for event in order.events}
         evidence = Evidence(db, self.producers, self.requests)
         audits = {}
-        for stream, keys in STREAMS.items():
+        streams = [
+            *((name, keys, self.destination.ledgers[name], False) for name, keys in STREAMS.items()),
+            *((name, output.stream(), self._read_back(name, output), output.drops_repeats)
+              for name, output in self.outputs.items())]
+        for stream, keys, ledger, drops_repeats in streams:
             dead = db.column("SELECT event_id FROM outbox.dead_letters WHERE stream = %s", stream)
             audits[stream] = audit(
-                self.destination.ledgers[stream],
-                {event for event in committed if admits(stream, event)},
-                set(map(Event.named, dead)), ordered="ordered" in keys, faults=bool(self.plan))
+                ledger, admitted(keys, committed), set(map(Event.named, dead)),
+                ordered="ordered" in keys, may_repeat=bool(self.plan) and not drops_repeats)
             if audits[stream].cases:
                 evidence.write(self.directory / "evidence.txt", stream, audits[stream].cases)
+        self.chain = Chain(self.disk.archive, self.hosts.values())
+        audits["archive"].findings += self.chain.findings(self.hosts["relay-1"])
         audits.update(self._audit_endpoints({event for event in committed if event.tenant},
                                             evidence))
         for stream, pending in self.stuck.items():
-            audits[stream if stream in STREAMS else "living endpoints"].findings.append(
+            audits[stream if stream in audits else "living endpoints"].findings.append(
                 f"{pending} of {stream} stuck for {PATIENCE} s without a fault")
         return audits
 
@@ -181,7 +209,7 @@ class Trial(ExitStack):
             lives = self.customers.living.get(endpoint.id) is endpoint
             (living if lives else deleted)[name] = result = audit_endpoint(
                 self.destination.ledger_of(endpoint), endpoint, committed, living=lives,
-                faults=bool(self.plan))
+                may_repeat=bool(self.plan))
             if result.cases:
                 evidence.write(self.directory / "evidence.txt", name, result.cases)
         return {"living endpoints": total(living), "deleted endpoints": total(deleted)}

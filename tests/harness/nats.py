@@ -55,7 +55,7 @@ def _headers_of(message: c_void_p) -> dict[str, str]:
     for name in names[:count.value]:
         _call("natsMsgHeader_Get", message, name, byref(value))
         headers[name.decode()] = value.value.decode()
-    ctypes.CDLL(None).free(names)
+    _library().free(names)
     return headers
 
 
