@@ -3,10 +3,12 @@
 import fcntl
 import signal
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
-from harness import ROOT, Authority, Cluster, Outboxd, PgBouncer, Receiver, make
+from harness import ROOT, Authority, Outboxd, PgBouncer, Receiver, make
+from harness.shared_cluster import SharedCluster
 
 
 def pytest_configure():
@@ -22,9 +24,14 @@ def keep():
 
 
 @pytest.fixture(scope="session")
-def cluster():
+def cluster(tmp_path_factory):
     """Shared among tests. One that stops its server makes its own: keep(Cluster())."""
-    with Cluster({"max_connections": 200}) as shared:
+    def schema():
+        program = Outboxd(tmp_path_factory.mktemp("schema"), shared.url())
+        program.configure(streams={"unused": {"url": "http://127.0.0.1"}})
+        return program.run("migrate", "--print", "--schema-only").stdout
+
+    with SharedCluster(schema) as shared:
         yield shared
 
 
@@ -53,8 +60,11 @@ def authority(tmp_path):
 @pytest.fixture
 def outboxd(request, tmp_path):
     """The program. If the test also asks for `db`, configure() points it there."""
-    url = request.getfixturevalue("db").url if "db" in request.fixturenames else ""
-    with Outboxd(tmp_path, url) as program:
+    db = request.getfixturevalue("db") if "db" in request.fixturenames else None
+    with Outboxd(tmp_path, db.url if db else "") as program:
+        if (db and isinstance(db.cluster, SharedCluster)
+                and not request.node.get_closest_marker("whole_migration")):
+            program.add_schema = partial(db.cluster.add_schema, db.name)
         yield program
 
 

@@ -27,7 +27,7 @@ def start(outboxd, db, receiver, admin):
     def start_relay(database=None, **settings):
         outboxd.configure(admin=admin.config, database=database or {},
                           streams={"audit": {"url": receiver.url, **settings}})
-        outboxd.run("migrate")
+        outboxd.migrate()
         relay = outboxd.start()
         admin.wait_ready()
         return relay
@@ -165,7 +165,7 @@ def test_readiness_follows_the_database_and_health_does_not(outboxd, receiver, a
     cluster = keep(Cluster())
     outboxd.configure(database={"url": cluster.database().url}, admin=admin.config,
                       streams={"audit": {"url": receiver.url}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     outboxd.start()
     admin.wait_ready()
 
@@ -225,7 +225,7 @@ def test_slow_clients_are_cut_off_and_lock_nobody_out(start, admin, db, receiver
 
 def test_a_port_in_use_is_named_and_taken_once_it_is_free(outboxd, db, receiver, admin):
     outboxd.configure(admin=admin.config, streams={"audit": {"url": receiver.url}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     with socket.create_server(("127.0.0.1", admin.port)):
         db.emit()
         assert outboxd.drain()["delivered"] == 1

@@ -24,7 +24,7 @@ def migrated(outboxd, db, receiver):
     file["defaults"]["retry"].update(base="1ms", max="1ms")
     outboxd.env.update(DATABASE_URL=db.url, SIEM_TOKEN="token")
     outboxd.configure(file)
-    outboxd.run("migrate")
+    outboxd.migrate()
     return file
 
 
@@ -40,7 +40,7 @@ def test_an_event_reaches_the_siem_and_the_archive(migrated, outboxd, db, receiv
     archive["url"], archive["batch"]["max_age"] = f"file://{tmp_path}/archive", "0s"
     migrated["streams"]["archive"] = archive
     outboxd.configure(migrated)
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.execute(INSERT)
     outboxd.drain()
 

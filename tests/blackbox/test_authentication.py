@@ -74,7 +74,7 @@ def test_hmac_signs_the_body_before_compression(outboxd, receiver, prefix):
 def test_standard_webhooks_signs_each_attempt_afresh_with_every_secret(outboxd, db, receiver):
     configure(outboxd, receiver.url, format="webhook", retry={"base": "10ms"},
               auth={"type": "standard_webhooks", "secret": SECRETS})
-    outboxd.run("migrate")
+    outboxd.migrate()
     (event_id,) = db.emit(1)
     receiver.script(Reply(503, headers={"Retry-After": "1"}))
     outboxd.drain()
@@ -103,7 +103,7 @@ def test_the_verifiers_in_the_manual(outboxd, receiver, kind, name):
 
 def test_a_signed_batch_has_an_id_that_follows_its_content(outboxd, db, receiver):
     configure(outboxd, receiver.url, auth={"type": "standard_webhooks", "secret": SECRETS})
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(3)
     outboxd.drain()
     (request,) = receiver.requests
@@ -115,7 +115,7 @@ def test_a_signed_batch_has_an_id_that_follows_its_content(outboxd, db, receiver
                                   {"type": "standard_webhooks", "secret": SECRETS}])
 def test_an_id_that_no_header_can_carry_goes_as_its_hash(outboxd, db, receiver, auth):
     configure(outboxd, receiver.url, format="webhook", auth=auth)
-    outboxd.run("migrate")
+    outboxd.migrate()
     odd = ["a\r\nX-Forged: 1", "order.7", " padded ", "né", "x" * 1000]
     for event_id in ["order-7", *odd]:
         db.emit(1, id=event_id)
@@ -153,7 +153,7 @@ def test_no_secret_reaches_a_log_a_column_or_an_output(outboxd, db, receiver):
     }
     outboxd.configure(streams=streams, log={"level": "debug"},
                       defaults={"http": {"headers": {"X-Key": "HUSH"}}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(1)
     relay = outboxd.start()
     wait_until(lambda: all(db.column("SELECT last_error FROM outbox.stream_health")), "failures")

@@ -16,7 +16,7 @@ def deliver(outboxd, db, receiver):
     def run(emit, **settings):
         outboxd.configure(streams={"audit": {"url": receiver.url, "format": "cef",
                                              "cef": settings, "http": {"max_in_flight": 1}}})
-        outboxd.run("migrate")
+        outboxd.migrate()
         emit()
         outboxd.drain()
         body = b"".join(request.body for request in receiver.requests)

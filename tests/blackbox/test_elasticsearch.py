@@ -19,7 +19,7 @@ def set_up(outboxd, bulk, path="", settings=None, **stream):
         "url": bulk.url + path, "format": "elasticsearch", "elasticsearch": settings or {},
         "retry": {"base": "20ms", "max": "100ms"}, "circuit_breaker": {"cooldown": "100ms"},
         **stream}})
-    outboxd.run("migrate")
+    outboxd.migrate()
 
 
 def test_mapping(outboxd, db, bulk):

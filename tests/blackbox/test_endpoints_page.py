@@ -22,7 +22,7 @@ def shop(outboxd, db, receiver):
     file = blocks(GUIDE, "yaml")[0]
     outboxd.configure(f"database: {{url: '{db.url}', poll_interval: 50ms}}\n"
                       + file.replace("#allow", "allow").replace("#schemes: [", "schemes: [https, "))
-    outboxd.run("migrate")
+    outboxd.migrate()
     application.set_up()
     db.execute(GRANT.replace("TO shop", f"TO {application.role}"))
     return application

@@ -13,7 +13,7 @@ from harness.samples import FULL, SPAN_ID, TRACE_ID, emit_hostile, exact, strict
 def set_up(outboxd, receiver, name, redact=None, **settings):
     outboxd.configure(streams={"audit": {"url": receiver.url, "format": name, "redact": redact,
                                          **({name: settings} if settings else {})}})
-    outboxd.run("migrate")
+    outboxd.migrate()
 
 
 def lines(body, parse):

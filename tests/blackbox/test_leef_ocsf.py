@@ -10,7 +10,7 @@ def deliver(outboxd, db, receiver, name, **settings):
     """Sends the full event and the hostile ones. Gives the hostile events, and every line."""
     outboxd.configure(streams={"audit": {"url": receiver.url, "format": name, name: settings,
                                          "http": {"max_in_flight": 1}}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(**FULL, tenant="acme")
     events = emit_hostile(db)
     outboxd.drain()

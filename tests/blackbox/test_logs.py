@@ -23,7 +23,7 @@ def entries(relay):
 def test_an_outage_of_a_destination_is_a_few_lines(outboxd, db, receiver):
     receiver.script(*[503] * 40)
     outboxd.configure(log={"format": "json"}, streams={"audit": {"url": receiver.url, **QUICK}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(5)
     relay = outboxd.start("--until-empty")
     assert relay.wait()["delivered"] == 5
@@ -40,7 +40,7 @@ def test_an_outage_of_the_database_is_a_few_lines(outboxd, db, receiver, keep):
     proxy, admin = keep(Proxy(db.cluster.port)), Admin()
     outboxd.configure(database={"url": db.url_for(port=proxy.port)}, log={"format": "json"},
                       admin=admin.config, streams={"audit": {"url": receiver.url}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     relay = outboxd.start()
     admin.wait_ready()
     before, connections = len(entries(relay)), proxy.connections
@@ -60,7 +60,7 @@ def test_an_outage_of_the_database_is_a_few_lines(outboxd, db, receiver, keep):
 
 def test_healthy_traffic_logs_nothing(outboxd, db, receiver):
     outboxd.configure(streams={"audit": {"url": receiver.url, "batch": {"max_records": 2}}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(200)
     lines = outboxd.run("run", "--until-empty").stderr.splitlines()
     assert 1 <= len(lines) <= 6
@@ -70,7 +70,7 @@ def test_healthy_traffic_logs_nothing(outboxd, db, receiver):
 def test_the_journal_gets_priorities_and_no_forged_line(outboxd, db, receiver, tmp_path):
     receiver.script(Reply(500, "oops\n<0>forged\x1b[2J"))
     outboxd.configure(streams={"audit": {"url": receiver.url, **QUICK}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(id="a\n<0>forged")
     with open(tmp_path / "journal", "w+") as journal:
         status = os.fstat(journal.fileno())
@@ -95,7 +95,7 @@ def test_no_secret_and_no_payload_shows_anywhere(outboxd, db, receiver):
     }
     outboxd.configure(database={"url": db.url.replace("app@", "app:hunter2-database@")},
                       admin=admin.config, log={"level": "debug"}, streams=streams)
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(payload={"card": "hunter2-payload"})
     relay = outboxd.start()
     wait_until(lambda: db.scalar("SELECT count(last_error) FROM outbox.stream_health") == 4,
@@ -123,7 +123,7 @@ def fill(pipe):
 def test_a_broken_stderr_does_not_disturb_delivery(outboxd, db, receiver, keep, trouble):
     receiver.script(503, 503)
     outboxd.configure(log={"level": "debug"}, streams={"audit": {"url": receiver.url, **QUICK}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     ids = db.emit(20)
 
     reader, writer = (keep(open(end, mode)) for end, mode in zip(os.pipe(), ("rb", "wb")))
@@ -138,7 +138,7 @@ def test_a_broken_stderr_does_not_disturb_delivery(outboxd, db, receiver, keep, 
 
 def test_a_closed_stdout_is_told_after_everything_is_delivered(outboxd, db, receiver):
     outboxd.configure(streams={"audit": {"url": receiver.url}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     ids = db.emit(20)
     done = outboxd.run("run", "--until-empty", status=1, preexec_fn=lambda: os.close(1))
     assert re.search("cannot write.*(stdout|standard output)", done.stderr)

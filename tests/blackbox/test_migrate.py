@@ -11,6 +11,8 @@ from harness import Cluster, free_port, wait_until
 from harness.admin import Admin
 from harness.rig import NO_BREAKER, NO_RETRY, SERIAL, Rig, insert, refusing
 
+pytestmark = pytest.mark.whole_migration
+
 
 def claim_version(db, version):
     db.execute("CREATE OR REPLACE FUNCTION outbox.schema_version() RETURNS integer "

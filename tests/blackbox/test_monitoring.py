@@ -27,7 +27,7 @@ def test_a_relay_exports_what_the_others_name(outboxd, db, receiver, authority):
                       streams={"audit": {"http": {"tls": tls}}, "Web-hook_2.eu": {}},
                       endpoints={"types": {"webhook": {}}},
                       database={"url": db.url, "poll_interval": "50ms"})
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.execute("ALTER TABLE outbox.queue SET (autovacuum_enabled = off)")
     db.emit(3)
     outboxd.start()

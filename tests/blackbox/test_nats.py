@@ -23,7 +23,7 @@ def nats(keep):
 
 def set_up(outboxd, url, **stream):
     outboxd.configure(streams={"bus": {"url": url, **QUICK, **stream}}, database={"lease": "1s"})
-    outboxd.run("migrate")
+    outboxd.migrate()
 
 
 def ping(outboxd, url, **stream):
@@ -105,7 +105,7 @@ def test_a_frozen_server_holds_up_neither_another_stream_nor_the_stop(outboxd, d
         "bus": {"url": nats.url, "timeout": "1h"}, "web": {"url": receiver.url},
         "hasty": {"url": nats.url, "timeout": "500ms", "connect_timeout": "500ms",
                   "nats": {"id_prefix": "hasty:"}, **QUICK}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     relay = outboxd.start()
     db.emit(1)
     wait_until(lambda: nats.count("EVENTS") == 2, "the first event")

@@ -81,7 +81,7 @@ def test_a_lookup_that_never_ends_holds_up_nothing(outboxd, db, receiver, names)
     outboxd.configure(streams={
         "stalled": {"url": "http://stalled.test", "http": {"connect_timeout": "100ms"}},
         "healthy": {"url": receiver.url}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(1)
     relay = outboxd.start()
     relay.wait_for_log(r"timeout: the DNS lookup of stalled.test took more than 0.1s")
@@ -149,7 +149,7 @@ def test_a_reply_about_ten_thousand_items_fits(outboxd, db, receiver):
     outboxd.configure(streams={"audit": {
         "url": receiver.url, "format": "elasticsearch", "elasticsearch": {"index": "audit"},
         "batch": {"max_records": 10000, "max_bytes": "10MB", "max_age": "10m"}}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(10000)
     result = outboxd.drain()
     assert (result["delivered"], result["failed"], len(receiver.requests)) == (10000, 0, 1)
@@ -183,7 +183,7 @@ def test_retry_after(outboxd, receiver, header, least, most):
 def test_connections_are_kept_and_closed_ones_cost_nothing(outboxd, db, receiver):
     outboxd.configure(streams={"audit": {"url": receiver.url, "format": "webhook",
                                          "http": {"max_in_flight": 4}}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     relay = outboxd.start()
     for rounds in range(1, 4):
         db.emit(50)
@@ -198,7 +198,7 @@ def test_connections_are_kept_and_closed_ones_cost_nothing(outboxd, db, receiver
 def test_a_connection_that_dies_as_it_is_reused_costs_no_attempt(outboxd, db, receiver):
     outboxd.configure(streams={"audit": {"url": receiver.url, "format": "webhook",
                                          "http": {"max_in_flight": 1}}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     ids = db.emit(14)
     receiver.script(*[200, Fault.CLOSE] * 13)
     assert outboxd.drain()["failed"] == 0
@@ -209,7 +209,7 @@ def test_a_connection_that_dies_as_it_is_reused_costs_no_attempt(outboxd, db, re
 def test_large_and_small_bodies_arrive_whole(outboxd, db, receiver, compression):
     outboxd.configure(streams={"audit": {
         "url": receiver.url, "batch": {"max_bytes": "3MiB"}, "http": {"compression": compression}}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     for count in 1, 400:
         ids = db.emit(count, payload={"text": "événement " * 1000})
         receiver.requests.clear()

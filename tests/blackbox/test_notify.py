@@ -56,7 +56,7 @@ def manager(tmp_path):
 def streams(outboxd, db, receiver):
     streams = {"audit": {"url": receiver.url}}
     outboxd.configure(streams=streams)
-    outboxd.run("migrate")
+    outboxd.migrate()
     return streams
 
 

@@ -61,7 +61,7 @@ def bearers(receiver):
 
 def test_one_token_serves_every_request(outboxd, db, receiver, tokens):
     configure(outboxd, receiver, tokens, http={"headers": {"X-Key": "for the destination"}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(40)
     assert outboxd.drain()["delivered"] == 40
     assert bearers(receiver) == ["token-1"] * 40
@@ -86,7 +86,7 @@ def test_audience_and_further_fields_go_in_the_token_request(outboxd, receiver, 
 
 def test_a_401_gets_one_new_token_and_costs_no_attempt(outboxd, db, receiver, tokens):
     configure(outboxd, receiver, tokens)
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(40)
     receiver.handler = lambda r: 401 if r.headers["Authorization"] == "Bearer token-1" else 200
     result = outboxd.drain()
@@ -105,7 +105,7 @@ def test_a_lasting_401_does_not_fetch_a_token_for_each_probe(outboxd, db, receiv
     configure(outboxd, receiver, tokens)
     outboxd.configure(json.loads(outboxd.config.read_text()),
                       defaults={"circuit_breaker": {"cooldown": "1ms"}, "retry": {"max": "20ms"}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(5)
     receiver.script(then=401)
     outboxd.start()
@@ -135,7 +135,7 @@ def test_a_token_is_renewed_early_while_it_still_serves(outboxd, db, receiver, t
     sent = []
     tokens.extra, tokens.handler = {"expires_in": "6"}, grant
     configure(outboxd, receiver, tokens)
-    outboxd.run("migrate")
+    outboxd.migrate()
     outboxd.start()
     wait_until(lambda: send_one() and len(tokens.requests) == 2, "a renewal", interval=0.1)
     assert send_one() == "token-1"
@@ -146,7 +146,7 @@ def test_a_token_is_renewed_early_while_it_still_serves(outboxd, db, receiver, t
 def test_an_expired_token_is_not_sent(outboxd, db, receiver, tokens):
     tokens.extra = {"expires_in": 0.0001}
     configure(outboxd, receiver, tokens, http={"max_in_flight": 1})
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(3)
     outboxd.drain()
     assert bearers(receiver) == ["token-1", "token-2", "token-3"]
@@ -162,7 +162,7 @@ def test_a_server_that_wants_basic_auth_gets_it_from_then_on(outboxd, receiver, 
 
 def test_events_wait_out_a_token_server_that_is_down(outboxd, db, receiver, tokens):
     configure(outboxd, receiver, tokens)
-    outboxd.run("migrate")
+    outboxd.migrate()
     tokens.stop()
     ids = db.emit(3)
     relay = outboxd.start("--until-empty")
@@ -202,7 +202,7 @@ def test_stopping_while_requests_wait_for_a_token(outboxd, db, receiver, tokens)
     tokens.script(then=Fault.HANG)
     configure(outboxd, receiver, tokens)
     outboxd.configure(json.loads(outboxd.config.read_text()), shutdown_timeout="1s")
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(5)
     relay = outboxd.start()
     tokens.wait_for_requests(1)

@@ -124,6 +124,6 @@ def test_large_rows_are_reserved_by_their_real_size(rig, db, receiver):
 
 def test_every_text_column_counts_towards_an_events_size(outboxd, db, receiver):
     outboxd.configure(streams={"audit": {"url": receiver.url}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(**dict.fromkeys(TEXT_COLUMNS, "x" * 100), payload="{}")
     assert db.query("SELECT bytes FROM outbox.events") == [(100 * len(TEXT_COLUMNS) + 2,)]

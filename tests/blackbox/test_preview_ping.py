@@ -23,7 +23,7 @@ def configure(outboxd, url, **stream):
 ])
 def test_preview_shows_what_the_relay_sends(outboxd, db, receiver, stream, masked):
     configure(outboxd, receiver.url + "/in?k=v", **stream)
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(1, payload='{"card": "4111", "n": 1.10, "é": "\\u0000"}')
     shown = outboxd.json("preview", "audit", "--json", "--show-url")
     assert receiver.connections == 0
@@ -42,7 +42,7 @@ def test_preview_shows_what_the_relay_sends(outboxd, db, receiver, stream, maske
 def test_preview_as_text_is_harmless_on_a_terminal(outboxd, db):
     configure(outboxd, "https://me:pw@siem.example.com:443/hooks/T0K3N?key=abc", format="webhook",
               webhook={"body": "payload"})
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(1, id="e-1", payload='"\u009b2J\u202e\x7f\\u001b é"')
     assert re.sub(r"outboxd/\S+", "outboxd/V", outboxd.run("preview", "audit").stdout) == (
         "POST https://siem.example.com/****/****?****\n"
@@ -93,7 +93,7 @@ def test_preview_without_a_database(outboxd):
 def test_preview_of_an_event_that_cannot_be_sent(outboxd, db, payload, reason):
     configure(outboxd, "https://siem.example.com", redact={"payload.card": "mask"},
               batch={"max_bytes": 2048})
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(1, id="e-1", payload=payload)
     done = outboxd.run("preview", "audit", status=1)
     assert f"event e-1 would be dead ({reason})" in done.stderr

@@ -26,7 +26,7 @@ class Observer:
 
     def start(self, *arguments, **keys):
         self.configure(*arguments, **keys)
-        self.rig.outboxd.run("migrate")
+        self.rig.outboxd.migrate()
         self.relay = self.rig.outboxd.start()
         self.admin.wait_ready()
 

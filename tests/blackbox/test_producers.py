@@ -86,7 +86,7 @@ class Shop:
 @pytest.fixture
 def shop(outboxd, db, receiver):
     application = Shop(outboxd, db, receiver)
-    outboxd.run("migrate")
+    outboxd.migrate()
     application.set_up()
     return application
 
@@ -184,7 +184,7 @@ def test_node(shop):
 def test_two_phase_commit(outboxd, receiver, keep):
     db = keep(Cluster({"max_prepared_transactions": 1})).database()
     shop = Shop(outboxd, db, receiver)
-    outboxd.run("migrate")
+    outboxd.migrate()
     shop.set_up()
     db.execute("SELECT setval('outbox.listening_until', 1e15::bigint)")  # as if a relay listened
     prepare = f"BEGIN; {example('Writing events', 'sql')} PREPARE TRANSACTION 'paid'"
@@ -201,7 +201,7 @@ def test_two_phase_commit(outboxd, receiver, keep):
 
     outboxd.configure(example("Two-phase commit", "yaml")
                       + f"  url: {db.url}\nstreams: {{all: {{url: '{receiver.url}'}}}}")
-    outboxd.run("migrate")
+    outboxd.migrate()
     cursor = db.connect().cursor()
     cursor.execute(notify_early)
     cursor.execute("PREPARE TRANSACTION 'paid'")

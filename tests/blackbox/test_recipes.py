@@ -337,7 +337,7 @@ def test_graylog_indexes_any_text_with_the_template(outboxd, db, receiver, with_
 
     receiver.handler = index
     outboxd.configure(streams={"audit": {"url": receiver.url, "format": "gelf"}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     for event in ({"target_id": "2026-03-01"}, {**FULL, "tenant": "acme"}):
         db.emit(**event)
         assert outboxd.drain()["delivered"] == 1

@@ -126,7 +126,7 @@ def test_random_rules_on_random_documents(outboxd, db, receiver):
               for document in documents]
     outboxd.configure(streams={name: {"url": f"{receiver.url}/{name}", **model.settings()}
                                for name, model in models.items()})
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.execute("INSERT INTO outbox.events (id, action, payload) SELECT n - 1, 'a', text::json "
                "FROM unnest(%s) WITH ORDINALITY AS t (text, n)", stored)
     assert outboxd.drain()["delivered"] == len(models) * len(documents)
@@ -153,7 +153,7 @@ def test_an_event_that_cannot_be_redacted_is_dead_on_that_stream_alone(outboxd, 
     outboxd.configure(streams={
         "safe": {"url": receiver.url + "/safe", "redact": {"payload.**.password": "drop"}},
         "raw": {"url": receiver.url + "/raw"}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     payload = {"password": "hunter2"}
     ids = [db.emit(payload=each)[0] for each in (payload, json.dumps(json.dumps(payload)), payload)]
     relay = outboxd.start("--until-empty")
@@ -168,7 +168,7 @@ def test_an_event_that_cannot_be_redacted_is_dead_on_that_stream_alone(outboxd, 
 def test_a_secret_is_found_in_an_encoded_member_and_under_a_dotted_key(outboxd, db, receiver):
     outboxd.configure(streams={"audit": {"url": receiver.url, "redact": {
         "payload.**.credentials": "drop", "payload.config.secret.key": "drop"}}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     other = '{"note":  "new credentials"}'
     db.emit(payload={"representation": json.dumps({"name": "zoë", "credentials": "hunter2"}),
                      "cut": '{"credentials": "hunter2', "other": other,
@@ -186,7 +186,7 @@ def test_the_documented_example(outboxd, db):
     outboxd.configure(f"database: {{url: '{db.url}'}}\nstreams:\n"
                       + re.sub("(?m)^(?=.)", "  ", stream))
     outboxd.env["REDACT_KEY"] = "example"
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(payload=before)
     body = outboxd.json("preview", "audit", "--json")["body"]
     assert dict(exact(body))["payload"] == exact(after)

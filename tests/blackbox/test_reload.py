@@ -20,7 +20,7 @@ class Running:
         self.outboxd, self.admin = outboxd, Admin()
         self.sections = {"admin": self.admin.config, **sections}
         outboxd.configure(self.sections)
-        outboxd.run("migrate")
+        outboxd.migrate()
         self.relay = outboxd.start(*arguments)
         self.admin.wait_ready()
 

@@ -28,7 +28,7 @@ def test_the_example_in_the_manual(outboxd, db, receiver):
     outboxd.configure(f"database: {{url: '{db.url}'}}\n"
                       + config.replace("https://crm.example.com", receiver.url))
     assert outboxd.json("check", "--json")["warnings"] == []
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.query(sql)
     shown = outboxd.json("preview", "crm", "--json", "--show-url")
     assert outboxd.drain()["delivered"] == 1

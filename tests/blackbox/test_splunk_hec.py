@@ -31,7 +31,7 @@ def delivered(db):
 def test_mapping(outboxd, db, splunk):
     configure(outboxd, splunk, settings={"index": "audit", "source": 'sh"op', "host": "db-1"},
               http={"compression": "gzip"})
-    outboxd.run("migrate")
+    outboxd.migrate()
     forgery = '"}}\n{"index":"other","event":"forged'
     db.emit(1, "user.login", '{"n":\n9007199254740993}', id="e-1", message=forgery,
             occurred_at="2026-03-01T09:30:00.123456Z")
@@ -86,7 +86,7 @@ def test_replies(outboxd, splunk, reply, result, reason):
 def test_partial_acceptance_loses_and_repeats_nothing(outboxd, db, splunk, ack, ack_partial):
     splunk.ack, splunk.ack_partial = ack, ack_partial
     configure(outboxd, splunk)
-    outboxd.run("migrate")
+    outboxd.migrate()
     ids = db.emit(20)
     bad = ids.pop(7)
     splunk.invalid = lambda event: event["id"] == bad
@@ -106,7 +106,7 @@ def test_partial_acceptance_loses_and_repeats_nothing(outboxd, db, splunk, ack, 
 def test_number_zero_for_a_large_body_blames_no_event(outboxd, db, splunk):
     splunk.max_bytes = 4000
     configure(outboxd, splunk)
-    outboxd.run("migrate")
+    outboxd.migrate()
     ids = db.emit(100)
     result = outboxd.drain()
     assert (result["failed"], result["dead"]) == (0, 0)
@@ -117,7 +117,7 @@ def test_delivered_means_indexed_behind_a_balancer(outboxd, db, keep):
     splunk = keep(Splunk(ack=True, indexers=3))
     splunk.indexing = False
     configure(outboxd, splunk, batch={"max_records": 10}, http={"compression": "gzip"})
-    outboxd.run("migrate")
+    outboxd.migrate()
     ids = db.emit(100)
     relay = outboxd.start("--until-empty")
     wait_until(lambda: len(polls(splunk)) >= 8, "polls")
@@ -131,7 +131,7 @@ def test_an_ack_id_given_twice_confirms_nothing_that_was_lost(outboxd, db, keep)
     splunk = keep(Splunk(ack=True))
     splunk.indexing = False
     configure(outboxd, splunk, settings={"ack_timeout": "2s"})
-    outboxd.run("migrate")
+    outboxd.migrate()
     ids = db.emit(1)
     relay = outboxd.start()
     wait_until(lambda: polls(splunk), "a poll")
@@ -169,7 +169,7 @@ def test_stopping_during_the_wait_hands_the_events_back(outboxd, db, keep):
     splunk.indexing = False
     configure(outboxd, splunk)
     outboxd.configure(json.loads(outboxd.config.read_text()), shutdown_timeout="1s")
-    outboxd.run("migrate")
+    outboxd.migrate()
     db.emit(3)
     relay = outboxd.start()
     wait_until(lambda: polls(splunk), "a poll")

@@ -123,7 +123,7 @@ def test_bad_files_leave_their_streams_working_and_hold_up_no_other(outboxd, db,
         "mismatched": {"url": receiver.url + "/mismatched", "http": {"tls": own}},
         **{name: {"url": f"{receiver.url}/{name}", **bearer(name)}
            for name in ("lost", "renewed")}})
-    outboxd.run("migrate")
+    outboxd.migrate()
     relay = outboxd.start()
     admin.wait_ready()
 
@@ -160,7 +160,7 @@ def test_a_reload_keeps_a_working_certificate_and_applies_the_rest(outboxd, db, 
                           streams={"audit": {"url": receiver.url + path, "http": {"tls": tls}}})
 
     configure("/old", certificate)
-    outboxd.run("migrate")
+    outboxd.migrate()
     relay = outboxd.start()
     admin.wait_ready()
     configure("/new", next_certificate)

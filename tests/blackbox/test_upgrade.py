@@ -15,6 +15,8 @@ from harness.rig import Rig, insert
 from released import state
 from released.producers import Producers
 
+pytestmark = pytest.mark.whole_migration
+
 REFUSAL = "schema is now at version .* this relay needs version 1; it takes no more events"
 VIEWS = ["""SELECT stream, event_id, state, attempts, next_attempt_at, delivered_at, last_error
             FROM outbox.deliveries""",

@@ -4,7 +4,7 @@ Under pytest, take the fixtures of tests/conftest.py:
 
     def test_delivers(outboxd, db, receiver):
         outboxd.configure(streams={"audit": {"url": receiver.url}})
-        outboxd.run("migrate")
+        outboxd.migrate()
         ids = db.emit(10)
         relay = outboxd.start()
         receiver.wait_for_events(10)

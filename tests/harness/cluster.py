@@ -1,5 +1,7 @@
 """A throwaway PostgreSQL server. It shares only its programs with one that the machine has."""
 
+import atexit
+import functools
 import itertools
 import os
 import shutil
@@ -31,6 +33,16 @@ def _folder_in_memory() -> Optional[str]:
     return "/dev/shm" if has_room and "TMPDIR" not in os.environ else None
 
 
+@functools.cache
+def _initialized(programs: Path) -> Path:
+    """A data folder as initdb leaves it. A copy of it takes a tenth of initdb's time."""
+    owner = Daemon("initdb", _folder_in_memory())
+    atexit.register(owner.close)
+    owner._run(programs / "initdb", "--pgdata=data", "--username=postgres", "--auth=trust",
+               "--encoding=UTF8", "--locale=C", "--no-sync")
+    return owner.directory / "data"
+
+
 class Cluster(Daemon):
     """Listens on 127.0.0.1:`port` and on a socket in `directory`, and trusts every role.
 
@@ -51,8 +63,7 @@ class Cluster(Daemon):
                           self.data, "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
                 self.start()
             else:
-                self._run(bindir() / "initdb", "--pgdata", self.data, "--username=postgres",
-                          "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
+                self._run("cp", "--archive", "--sparse=never", _initialized(bindir()), self.data)
                 self.start()
                 self.psql("CREATE ROLE app LOGIN")
         except BaseException:
@@ -83,6 +94,9 @@ class Cluster(Daemon):
         name = name or f"test_{next(_database_numbers)}"
         self.psql(f'CREATE DATABASE "{name}" OWNER app TEMPLATE template0 {options}')
         return Database(self, name)
+
+    def drop_database(self, name: str) -> None:
+        self.psql(f'DROP DATABASE IF EXISTS "{name}" WITH (FORCE)')
 
     def start(self) -> None:
         settings = {**self.settings, "port": self.port, "unix_socket_directories": self.directory}

@@ -2,24 +2,33 @@
 
 import json
 import re
+import select
 import subprocess
-from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from collections import deque, namedtuple
+from contextlib import ExitStack, closing, contextmanager
+from typing import TYPE_CHECKING, Any, Iterator
 
 if TYPE_CHECKING:
     from .cluster import Cluster
+
+# One statement that neither changes nor reads the state of its session.
+_STATELESS = re.compile(r"\s*(SELECT|INSERT|UPDATE|DELETE|WITH)\b"
+                        r"(?!.*(;|set_config|advisory|pg_stat_xact))", re.DOTALL)
 
 
 class Database:
     """Statements run as `app`, the owner and no superuser, unless `user` names another role.
 
-    Each call has a connection of its own, so calls work from any thread and after a restart.
+    Calls work from any thread and after a restart. Each has a connection of its own, unless
+    `reuse_connection` lets plain queries take over the last one: a new backend costs far more
+    than most of them.
     Parameters are psycopg2's: db.scalar("SELECT %s + %s", 1, 2).
     """
 
-    def __init__(self, cluster: "Cluster", name: str) -> None:
+    def __init__(self, cluster: "Cluster", name: str, reuse_connection: bool = False) -> None:
         self.cluster = cluster
         self.name = name
+        self._idle: deque[Any] = deque(maxlen=int(reuse_connection))
         self._connections: list[Any] = []
 
     @property
@@ -37,12 +46,18 @@ class Database:
 
     def query(self, sql: str, *parameters: object, user: str = "app") -> list[tuple]:
         """Runs and commits a statement, and returns its rows, if any."""
-        with closing(self._open(user, autocommit=True)) as connection:
-            cursor = connection.cursor()
+        with self._cursor(sql, user) as cursor:
             cursor.execute(sql, parameters or None)
             return cursor.fetchall() if cursor.description else []
 
     execute = query
+
+    def named_rows(self, sql: str, *parameters: object) -> list[Any]:
+        """Like query(), with the columns as attributes."""
+        with self._cursor(sql, "app") as cursor:
+            cursor.execute(sql, parameters or None)
+            row = namedtuple("Row", [column.name for column in cursor.description])
+            return list(map(row._make, cursor))
 
     def column(self, sql: str, *parameters: object, user: str = "app") -> list:
         return [row[0] for row in self.query(sql, *parameters, user=user)]
@@ -52,6 +67,7 @@ class Database:
         return value
 
     def psql(self, script: str, user: str = "app") -> str:
+        self._idle.clear()
         return self.cluster.psql(script, self.name, user)
 
     def dump(self, *options: str) -> str:
@@ -82,16 +98,40 @@ class Database:
             "FROM generate_series(1, %s) n RETURNING id", *parameters, count)
 
     def close(self) -> None:
+        self._idle.clear()
         for connection in self._connections:
             connection.close()
         if self.cluster.running:
-            self.cluster.psql(f'DROP DATABASE IF EXISTS "{self.name}" WITH (FORCE)')
+            self.cluster.drop_database(self.name)
 
     def __enter__(self) -> "Database":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @contextmanager
+    def _cursor(self, sql: str, user: str) -> Iterator[Any]:
+        reusable = user == "app" and _STATELESS.match(sql)
+        if not reusable:
+            self._idle.clear()  # the statement may change what a session begins with
+        with ExitStack() as stack:
+            connection = stack.enter_context(
+                closing(reusable and self._take_idle() or self._open(user, autocommit=True)))
+            yield connection.cursor()
+            if reusable and self._idle.maxlen:
+                stack.pop_all()
+                self._idle.append(connection)
+
+    def _take_idle(self):
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            return None
+        # An idle backend sends something only when it ends.
+        poll = select.poll()
+        poll.register(connection, select.POLLIN)
+        return None if poll.poll(0) else connection
 
     def _open(self, user: str, autocommit: bool):
         import psycopg2  # here, so that the demo runs without it

@@ -44,7 +44,7 @@ class Endpoints:
 
     def migrate(self, *arguments: Any, **keys: Any) -> None:
         self.configure(*arguments, **keys)
-        self.rig.outboxd.run("migrate")
+        self.rig.outboxd.migrate()
 
     def add(self, name: str, tenant: str = "acme", **columns: object) -> str:
         """Commits an endpoint, and returns its id."""

@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 from signal import SIGCONT, SIGTERM
-from typing import Any, Optional, Sequence, Union
+from typing import Any, Callable, Optional, Sequence, Union
 
 from .checkout import ROOT
 from .daemon import clean_environment
@@ -96,6 +96,7 @@ class Outboxd:
                            or ROOT / "build/asan/outboxd").resolve()
         self.config = self.directory / "outboxd.yaml"
         self.relays: list[Relay] = []
+        self.add_schema: Callable[[], None] = lambda: None  # a quicker way to the default schema
         self.env = {**clean_environment(), "OUTBOXD_CONFIG": str(self.config),
                     "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}",
                     "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1"}
@@ -124,6 +125,14 @@ class Outboxd:
         assert status in (None, done.returncode), (
             f"{done.args[1:]} ended with {done.returncode}, not {status}:\n{done.stderr}")
         return done
+
+    def migrate(self) -> None:
+        """`outboxd migrate` as a test's setup: it may find the schema made and only register the
+        streams. A test of the command itself calls run("migrate")."""
+        __tracebackhide__ = True
+        if b"schema" not in self.config.read_bytes():
+            self.add_schema()
+        self.run("migrate")
 
     def json(self, *arguments: object, **options: Any) -> Any:
         """The parsed output of a command: outboxd.json("status", "--json")."""

@@ -23,7 +23,7 @@ def set_up(outboxd: Outboxd, recipe: str, server: str, **variables: str) -> None
     outboxd.env.update(variables)
     outboxd.configure(f"database: {{url: '{outboxd.database_url}'}}\nstreams:\n"
                       + textwrap.indent(recipe, "  "))
-    outboxd.run("migrate")
+    outboxd.migrate()
 
 
 def assert_clickhouse_has_every_event(outboxd: Outboxd, db: Database, server: str,

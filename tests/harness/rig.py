@@ -5,8 +5,6 @@ Everything here goes through the public interface: the events table, the views a
 
 import threading
 import time
-from collections import namedtuple
-from contextlib import closing
 from typing import Any, Callable, Iterable, Optional
 
 from .database import Database
@@ -89,7 +87,7 @@ class Rig:
     def migrate(self, *arguments: Any, **keys: Any) -> None:
         """configure(), then `outboxd migrate`."""
         self.configure(*arguments, **keys)
-        self.outboxd.run("migrate")
+        self.outboxd.migrate()
 
     def start(self, *arguments: object) -> Relay:
         """Starts a relay and waits until `status` counts it."""
@@ -114,12 +112,12 @@ class Rig:
         return gate
 
     def health(self, stream: str = "audit") -> Any:
-        (row,) = self._rows("SELECT * FROM outbox.stream_health WHERE stream = %s", stream)
+        (row,) = self.db.named_rows("SELECT * FROM outbox.stream_health WHERE stream = %s", stream)
         return row
 
     def deliveries(self, stream: str = "audit") -> dict[str, Any]:
         """The rows of outbox.deliveries, by event id."""
-        rows = self._rows("SELECT * FROM outbox.deliveries WHERE stream = %s", stream)
+        rows = self.db.named_rows("SELECT * FROM outbox.deliveries WHERE stream = %s", stream)
         by_id = {row.event_id: row for row in rows}
         assert len(by_id) == len(rows), "an event has two deliveries on one stream"
         return by_id
@@ -164,10 +162,3 @@ class Rig:
     def _relay_pids(self) -> set[int]:
         status = self.outboxd.json("status", "--json", status=None)
         return {relay["pid"] for relay in status["relays"]}
-
-    def _rows(self, sql: str, *parameters: object) -> list[Any]:
-        with closing(self.db.connect()) as connection:
-            cursor = connection.cursor()
-            cursor.execute(sql, parameters)
-            row = namedtuple("Row", [column.name for column in cursor.description])
-            return list(map(row._make, cursor))
