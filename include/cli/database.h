@@ -5,11 +5,13 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "store/session.h"
+#include "store/cluster.h"
 
 struct database {
     struct config *config;
     struct session *session;
+    const struct cluster_node *node; /* NULL: the file's own database */
+    cJSON *results;                  /* for cli/nodes.h */
 };
 
 /* Call database_close also after a failure. */
@@ -25,6 +27,9 @@ PGresult *database_query(struct database *database, const char *statement,
 bool database_script(struct database *database, const char *statements);
 bool database_begin(struct database *database);
 bool database_commit(struct database *database);
+
+/* With database.citus: the cluster's nodes. Call cluster_free also after a failure. */
+bool database_read_cluster(struct database *coordinator, struct cluster *cluster);
 
 /* The database's clock, in microseconds since 1970. */
 bool database_now(struct database *database, int64_t *now_us);

@@ -6,7 +6,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
-#include "config/config.h"
+#include "store/cluster.h"
 
 struct migrated_stream {
     const char *name;
@@ -27,15 +27,38 @@ struct migration {
     size_t stream_count;
     struct migrated_type *types; /* of endpoints */
     size_t type_count;
+    const char *warning;        /* or NULL */
     PGresult *rows, *type_rows; /* own the texts */
 };
 
-/* Blocks. It is one transaction, so no event finds a new schema without its streams. */
-struct migration *migration_run(const struct config *config, struct error *error);
-void migration_free(struct migration *migration);
+/* What became of one database. Without Citus, `node` is NULL. */
+struct migration_result {
+    const char *node;
+    const struct migration *migration; /* NULL: it has failed, with `error` */
+    struct error error;
+};
+
+typedef void migration_report_fn(const struct migration_result *result, void *context);
+
+enum migration_outcome {
+    MIGRATION_DONE,
+    MIGRATION_LACKS_WORKER, /* a Citus worker has failed, and the other nodes are migrated */
+    MIGRATION_FAILED,
+};
+
+/*
+ * Migrates the file's database and then, with database.citus, each worker, and reports on each.
+ * It blocks. A database takes one transaction, so no event finds a new schema without its streams.
+ */
+enum migration_outcome migration_run(const struct config *config, migration_report_fn *report,
+                                     void *context);
+
+/* For a running relay: see node_migrate_fn in daemon/node_migrator.h. */
+bool migration_create_on_worker(const struct config *config, const struct cluster_node *worker,
+                                bool *was_created, struct error *error);
 
 /* Appends one member of `settings`, as in: allow: ["*"] -> ["order.*"] */
 void migration_describe_setting(struct buf *out, const cJSON *setting);
 
 /* Logs what has changed, if anything has. */
-void migration_log(const struct migration *migration, const char *schema);
+void migration_log(const struct migration *migration, const char *schema, const char *node);

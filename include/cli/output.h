@@ -47,5 +47,12 @@ void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* The same without a prefix, for a message that starts with FILE:LINE:COLUMN. */
 void cli_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/*
+ * Until it is called with NULL, what is printed is about this node of a Citus cluster. Messages
+ * name the node and, `with_heading`, so does a line before the first text on stdout.
+ */
+void cli_set_node(const char *name, bool with_heading);
+const char *cli_node(void);
+
 /* For main: flushes, and turns CLI_DONE into CLI_FAILED if stdout could not be written. */
 enum cli_status cli_finish(enum cli_status status);

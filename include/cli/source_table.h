@@ -38,6 +38,7 @@ struct source_table {
     const char *name;      /* with its schema, as SQL */
     const char *id_prefix; /* an SQL literal that tells its row numbers from another table's */
     int64_t estimated_rows;
+    bool has_shards;              /* it is a Citus table; see cli/shards.h */
     bool may_read, may_lock_rows; /* by this role's grants */
     struct source_column *columns;
     size_t column_count;

@@ -7,8 +7,8 @@
 #include "cli/database.h"
 
 struct status_warning {
-    const char *kind;    /* a fixed word, for scripts */
-    const char *subject; /* a stream or a table, or "" */
+    char *kind;    /* a fixed word, for scripts */
+    char *subject; /* a stream or a table, or "" */
     char *message;
 };
 
@@ -18,6 +18,7 @@ struct status_report {
     PGresult *tables;    /* the rows of status_tables.sql */
     PGresult *relays;    /* the rows of status_relays.sql */
     PGresult *problems;  /* the rows of status_problems.sql, which `warnings` includes */
+    PGresult *nodes;     /* with Citus, the rows of status_cluster_nodes.sql */
     struct status_warning *warnings;
     size_t warning_count;
 };
@@ -26,5 +27,9 @@ struct status_report {
 bool status_report_read(struct status_report *report, struct database *database,
                         struct error *error);
 void status_report_free(struct status_report *report);
+
+/* Takes over `message`. */
+void status_report_warn(struct status_report *report, const char *kind, const char *subject,
+                        char *message);
 
 cJSON *status_report_json(const struct status_report *report);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cli/database.h"
+#include "cli/nodes.h"
 
 struct known_stream {
     const char *id; /* as a statement's parameter */
@@ -35,8 +35,12 @@ enum cli_status streams_fail_no_endpoint(const char *id);
 typedef enum cli_status streams_work(struct database *database, const struct known_streams *streams,
                                      const struct cli_call *call, void *context);
 
-/* Opens the database, reads the streams, calls `work` and cleans up. */
+/* On each node (see cli/nodes.h): reads the streams, calls `work` and cleans up. */
 enum cli_status streams_command(const struct cli_call *call, streams_work *work, void *context);
+
+/* The same, but only on the node that has the event with this id. */
+enum cli_status streams_command_for_event(const struct cli_call *call, const char *id,
+                                          streams_work *work, void *context);
 
 /* Finds removed ones too. On NULL an error has been printed, and the command returns CLI_USAGE. */
 const struct known_stream *streams_find(const struct known_streams *streams,

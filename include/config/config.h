@@ -18,6 +18,7 @@ struct database_config {
     int64_t poll_interval_ms;
     bool notify;
     int64_t lease_ms;
+    bool citus; /* `url` names the coordinator of a Citus cluster */
 };
 
 struct endpoints_config {

@@ -1,6 +1,6 @@
 /*
  * The relay's process: one loop that sends a file's streams until a signal or a bound stops it.
- * This module opens the source and the process's own parts, and passes the news of each to the
+ * This module opens the sources and the process's own parts, and passes the news of each to the
  * others.
  */
 #pragma once
@@ -10,6 +10,7 @@
 struct daemon_options {
     struct text_list only; /* names of the streams to send; none: all */
     struct run_bounds bounds;
+    node_migrate_fn *migrate_node;
 };
 
 struct daemon_result {

@@ -5,11 +5,11 @@
  */
 #pragma once
 
-#include "source/source.h"
+#include "daemon/sources.h"
 
 struct refresh_setup {
     uv_loop_t *loop;
-    struct source *source;
+    struct sources *sources;
 
     void *context;
     /* A file has changed, and the source is about to get `config`. */

@@ -5,11 +5,11 @@
 #pragma once
 
 #include "daemon/service.h"
-#include "source/source.h"
+#include "daemon/sources.h"
 
 struct reload_setup {
     uv_loop_t *loop;
-    struct source *source;
+    struct sources *sources;
     struct service *service;
 };
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "source/source.h"
+#include "daemon/sources.h"
 
 struct run_bounds {
     int64_t max_passes, max_seconds; /* 0: no bound */
@@ -21,7 +21,7 @@ static inline bool run_is_job(const struct run_bounds *bounds)
 
 struct shutdown_setup {
     uv_loop_t *loop;
-    struct source *source;
+    struct sources *sources;
     struct run_bounds bounds;
     int64_t timeout_ms;
 

@@ -9,3 +9,9 @@
  * continues a sentence that begins with the name of the URL.
  */
 bool pg_url_check(const char *url, struct error *error);
+
+/*
+ * The same connection settings for another server, as libpq's keywords. `url` has passed
+ * pg_url_check. The result holds the password; the caller frees it.
+ */
+char *pg_url_at(const char *url, const char *host, int port);

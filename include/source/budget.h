@@ -27,6 +27,9 @@ void budget_close(struct budget *budget);
 /* Takes `max_memory` and `endpoints.max_in_flight` from the file. */
 void budget_set_limits(struct budget *budget, const struct config *config);
 
+/* Keeps open files for the connections to this many databases; at first, to one. */
+void budget_set_databases(struct budget *budget, size_t count);
+
 /* `tenant` is an endpoint's, or NULL for a stream of the file. */
 void budget_add(struct budget *budget, struct budget_client *client, const char *tenant);
 

@@ -19,6 +19,8 @@ struct problem_monitor_setup {
     const struct heartbeat_sender *heartbeat;
     const struct stream_registry *streams;
     const struct sealer *sealer;
+    const char *log_prefix;
+    bool is_citus; /* database.citus */
     int64_t poll_interval_ms;
 };
 

@@ -11,13 +11,14 @@ struct registrar_setup {
     uv_loop_t *loop;
     struct db_client *database;
     struct config *config; /* the first one */
+    bool notify;           /* database.notify, which a reload does not change */
 
     void *context;
     /* The database has taken `config`. It `is_reload` the first time that a proposed one is taken.
      */
     void (*registered)(void *context, struct config *config, bool is_reload, const PGresult *rows);
     /* The database cannot take a proposed configuration or, if not `is_reload`, the present one. */
-    void (*refused)(void *context, bool is_reload, const struct error *why);
+    void (*refused)(void *context, struct config *config, bool is_reload, const struct error *why);
 };
 
 struct registrar;

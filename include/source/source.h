@@ -11,7 +11,9 @@
 
 struct source_setup {
     uv_loop_t *loop;
-    struct config *config; /* retained; its `database` section holds until the source is closed */
+    struct config *config;                  /* the first one */
+    const struct database_config *database; /* must outlive the source, like the next */
+    const char *node;                       /* its name in a Citus cluster, for the log; or NULL */
     struct budget *budget;
     struct text_list only; /* names of the streams to send; none: all */
     int64_t max_passes;    /* 0: no bound */
@@ -24,7 +26,7 @@ struct source_setup {
     void (*disconnected)(void *context); /* it cannot reach the database, and keeps trying */
     void (*failed)(void *context, const struct error *error); /* it cannot go on; stop it */
     void (*reloaded)(void *context, struct config *config);   /* a proposed file is in force */
-    void (*reload_refused)(void *context, const struct error *why);
+    void (*reload_refused)(void *context, struct config *config, const struct error *why);
 };
 
 struct source;
@@ -46,7 +48,7 @@ struct config *source_settled_config(const struct source *source);
 /*
  * Replaces source_settled_config by one with newer secrets, at once. It is not registered, which
  * would undo what `migrate` or another relay has registered since. Only if a filter, a limit or a
- * URL has changed too, it is proposed like a newer file.
+ * URL has changed too, or no configuration is settled, it is proposed like a newer file.
  */
 void source_refresh(struct source *source, struct config *config);
 

@@ -5,7 +5,7 @@
 #include "pg/query.h"
 
 /* The problems that the database shows by itself. Reading adds them to `list`. */
-struct query *problems_find(void);
+struct query *problems_find(bool is_citus);
 void problems_read(const PGresult *rows, struct problems *list);
 
 /* Replaces the problems in the relay's row, which `outboxd status` shows. */

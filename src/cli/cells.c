@@ -14,6 +14,7 @@ void cells_add_state(struct table *table, const char *state)
         {"circuit_open", "circuit open", TONE_BAD},
         {"cannot_write", "cannot write", TONE_BAD},
         {"failing", "failing", TONE_BAD},
+        {"unreachable", "unreachable", TONE_BAD},
         {"no_relay", "no relay", TONE_BAD},
     };
     for (size_t i = 0; i < COUNT_OF(styles); i++) {

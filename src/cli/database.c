@@ -13,7 +13,8 @@ static bool report(bool succeeded, const struct error *error)
 bool database_reconnect(struct database *database, struct error *error)
 {
     session_close(database->session);
-    database->session = session_open(&database->config->database, error);
+    database->session = session_open(
+        database->node ? &database->node->database : &database->config->database, error);
     return database->session &&
            schema_check(database->session->conn, database->session->schema, error);
 }
@@ -59,6 +60,14 @@ bool database_commit(struct database *database)
 {
     struct error error;
     return report(session_commit(database->session, &error), &error);
+}
+
+bool database_read_cluster(struct database *coordinator, struct cluster *cluster)
+{
+    struct error error;
+    return report(
+        cluster_read(cluster, coordinator->session, &coordinator->config->database, &error),
+        &error);
 }
 
 bool database_now(struct database *database, int64_t *now_us)

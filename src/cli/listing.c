@@ -38,15 +38,25 @@ void listing_print_json(struct listing *listing, cJSON *element)
 {
     cli_printf("%s", listing->has_element ? ",\n" : "[\n");
     listing->has_element = true;
+    if (cli_node())
+        cli_json_add_text(element, "node", cli_node());
     cli_write_json(element);
 }
 
-void listing_finish(const struct listing *listing, const char *if_empty)
+void listing_end_part(struct listing *listing, const char *if_empty)
 {
-    if (listing->json)
-        cli_printf("%s", listing->has_element ? "\n]\n" : "[]\n");
-    else if (listing->listed == 0)
+    if (!listing->json && listing->listed == 0)
         cli_note("%s", if_empty);
     if (listing->is_cut && listing->is_default_limit)
         cli_note("there are more than these %" PRId64 "; --limit 0 shows all", listing->limit);
+    listing->listed = 0;
+    listing->is_cut = false;
+    listing->has_part = true;
+}
+
+enum cli_status listing_finish(const struct listing *listing, enum cli_status status)
+{
+    if (listing->json && listing->has_part)
+        cli_printf("%s", listing->has_element ? "\n]\n" : "[]\n");
+    return status;
 }

@@ -98,9 +98,23 @@ static struct migration *migration_new(enum schema_state before, PGresult *rows,
     return migration;
 }
 
-/* A schema that is current is left alone, so that running again locks nothing. */
-static struct migration *migrate(struct session *session, const struct config *config,
-                                 struct error *error)
+/* Citus copies neither the grants on a local table nor its rows. */
+static bool set_up_worker(struct session *worker, struct session *coordinator, bool is_new,
+                          struct error *error)
+{
+    PGresult *setup = session_query(coordinator, sql_commands_worker_setup,
+                                    SESSION_PARAMS(is_new ? "true" : "false"), error);
+    bool done = setup && session_script(worker, session_text(setup, 0, "script"), error);
+    PQclear(setup);
+    return done;
+}
+
+/*
+ * A schema that is current is left alone, so that running again locks nothing.
+ * `coordinator` is NULL unless `session` is with a Citus worker.
+ */
+static struct migration *migrate(struct session *session, struct session *coordinator,
+                                 const struct config *config, struct error *error)
 {
     enum schema_state before = schema_inspect(session->conn, session->schema, error);
     if (before == SCHEMA_NEWER || before == SCHEMA_UNKNOWN || !session_begin(session, error))
@@ -112,22 +126,16 @@ static struct migration *migrate(struct session *session, const struct config *c
 
     PGresult *types = compare_types(session, config, error);
     PGresult *rows = types ? register_streams(session, config, error) : NULL;
-    if (rows && session_commit(session, error))
+    bool is_set_up = rows && (!coordinator ||
+                              set_up_worker(session, coordinator, before == SCHEMA_MISSING, error));
+    if (is_set_up && session_commit(session, error))
         return migration_new(before, rows, types);
     PQclear(types);
     PQclear(rows);
     return NULL;
 }
 
-struct migration *migration_run(const struct config *config, struct error *error)
-{
-    struct session *session = session_open(&config->database, error);
-    struct migration *migration = session ? migrate(session, config, error) : NULL;
-    session_close(session);
-    return migration;
-}
-
-void migration_free(struct migration *migration)
+static void migration_free(struct migration *migration)
 {
     for (size_t i = 0; i < migration->stream_count; i++)
         cJSON_Delete(migration->streams[i].settings);
@@ -138,6 +146,89 @@ void migration_free(struct migration *migration)
     free(migration->types);
     PQclear(migration->type_rows);
     free(migration);
+}
+
+static const char *warn_of_citus(struct session *session)
+{
+    struct error ignored;
+    PGresult *row = session_query(session, sql_commands_citus_role, SESSION_NO_PARAMS, &ignored);
+    bool is_citus = row && session_text(row, 0, "role");
+    PQclear(row);
+    return is_citus
+               ? "this database is a node of a Citus cluster, and the other nodes get no outbox; "
+                 "to adopt or capture a distributed table, set database.citus: true"
+               : NULL;
+}
+
+static bool migrate_and_report(struct session *session, struct session *coordinator,
+                               const struct config *config, struct migration_result *result,
+                               migration_report_fn *report, void *context)
+{
+    struct migration *migration =
+        session ? migrate(session, coordinator, config, &result->error) : NULL;
+    if (migration && !config->database.citus)
+        migration->warning = warn_of_citus(session);
+    result->migration = migration;
+    report(result, context);
+    if (!migration)
+        return false;
+    migration_free(migration);
+    return true;
+}
+
+static enum migration_outcome migrate_workers(struct session *coordinator,
+                                              const struct config *config,
+                                              migration_report_fn *report, void *context)
+{
+    struct cluster cluster = {0};
+    struct migration_result result = {0};
+    enum migration_outcome outcome = MIGRATION_DONE;
+    if (!session_execute(coordinator, sql_relay_remember_workers, SESSION_NO_PARAMS,
+                         &result.error) ||
+        !cluster_read(&cluster, coordinator, &config->database, &result.error)) {
+        report(&result, context);
+        return MIGRATION_FAILED;
+    }
+    for (size_t i = 1; i < cluster.count; i++) {
+        result.node = cluster.nodes[i].name;
+        struct session *worker = session_open(&cluster.nodes[i].database, &result.error);
+        if (!migrate_and_report(worker, coordinator, config, &result, report, context))
+            outcome = MIGRATION_LACKS_WORKER;
+        session_close(worker);
+    }
+    cluster_free(&cluster);
+    return outcome;
+}
+
+enum migration_outcome migration_run(const struct config *config, migration_report_fn *report,
+                                     void *context)
+{
+    struct migration_result result = {.node = config->database.citus ? CLUSTER_COORDINATOR : NULL};
+    struct session *session = session_open(&config->database, &result.error);
+    enum migration_outcome outcome = MIGRATION_DONE;
+    if (!migrate_and_report(session, NULL, config, &result, report, context))
+        outcome = MIGRATION_FAILED;
+    else if (config->database.citus)
+        outcome = migrate_workers(session, config, report, context);
+    session_close(session);
+    return outcome;
+}
+
+bool migration_create_on_worker(const struct config *config, const struct cluster_node *worker,
+                                bool *was_created, struct error *error)
+{
+    struct session *session = session_open(&worker->database, error);
+    bool is_missing =
+        session && schema_inspect(session->conn, session->schema, error) == SCHEMA_MISSING;
+    struct session *coordinator = is_missing ? session_open(&config->database, error) : NULL;
+    struct migration *migration = coordinator ? migrate(session, coordinator, config, error) : NULL;
+    *was_created = migration != NULL;
+    bool has_outbox = *was_created || (session && !is_missing);
+    if (migration)
+        migration_free(migration);
+    session_close(coordinator);
+    session_close(session);
+    return has_outbox;
 }
 
 void migration_describe_setting(struct buf *out, const cJSON *setting)
@@ -166,11 +257,13 @@ static void log_type(const struct migrated_type *type)
     }
 }
 
-void migration_log(const struct migration *migration, const char *schema)
+void migration_log(const struct migration *migration, const char *schema, const char *node)
 {
     if (strcmp(migration->schema_change, "unchanged") != 0)
-        log_info(NULL, "schema %s: %s, version %d", schema, migration->schema_change,
-                 SCHEMA_VERSION);
+        log_info(NULL, "schema %s%s%s: %s, version %d", schema, node ? " on node " : "",
+                 node ? node : "", migration->schema_change, SCHEMA_VERSION);
+    if (migration->warning)
+        log_warn(NULL, "%s", migration->warning);
 
     for (size_t i = 0; i < migration->stream_count; i++) {
         const struct migrated_stream *stream = &migration->streams[i];

@@ -12,19 +12,50 @@
 /* The errno of the first failed write to stdout; ferror does not keep it. */
 static int stdout_errno;
 
+static struct {
+    const char *name;
+    bool lacks_heading, has_had_heading;
+} node;
+
 static void note_write(bool written)
 {
     if (!written && !stdout_errno)
         stdout_errno = errno;
 }
 
+void cli_set_node(const char *name, bool with_heading)
+{
+    node.name = name;
+    node.lacks_heading = with_heading;
+}
+
+const char *cli_node(void)
+{
+    return node.name;
+}
+
+static void write_heading(void)
+{
+    if (!node.lacks_heading)
+        return;
+    struct buf name = {0};
+    text_add_printable(&name, bytes_of(node.name));
+    note_write(printf("%snode %s:\n", node.has_had_heading ? "\n" : "", buf_text(&name)) >= 0);
+    buf_free(&name);
+    node.lacks_heading = false;
+    node.has_had_heading = true;
+}
+
 void cli_write(struct bytes bytes)
 {
+    if (bytes.size > 0)
+        write_heading();
     note_write(bytes.size == 0 || fwrite(bytes.data, 1, bytes.size, stdout) == bytes.size);
 }
 
 void cli_printf(const char *format, ...)
 {
+    write_heading();
     va_list args;
     va_start(args, format);
     note_write(vprintf(format, args) >= 0);
@@ -124,7 +155,10 @@ __attribute__((format(printf, 2, 0))) static void print_to_stderr(const char *pr
 {
     struct buf line = escaped_line(format, args);
     (void)cli_flush(); /* keeps the order when both go to one file */
-    (void)fprintf(stderr, "%s%s", prefix, buf_text(&line));
+    if (node.name)
+        (void)fprintf(stderr, "%snode %s: %s", prefix, node.name, buf_text(&line));
+    else
+        (void)fprintf(stderr, "%s%s", prefix, buf_text(&line));
     buf_free(&line);
 }
 

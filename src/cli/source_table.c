@@ -47,6 +47,7 @@ enum cli_status source_table_read(struct source_table *table, struct database *d
     table->name = session_text(found, 0, "name");
     table->id_prefix = session_text(found, 0, "id_prefix");
     table->estimated_rows = session_integer(found, 0, "estimated_rows");
+    table->has_shards = session_boolean(found, 0, "has_shards");
     table->may_read = session_boolean(found, 0, "may_read");
     table->may_lock_rows = session_boolean(found, 0, "may_lock_rows");
     return read_columns(table, database) ? CLI_DONE : CLI_FAILED;

@@ -8,12 +8,13 @@
 #include "store/registration.h"
 #include "store/sql.h"
 
-/* Takes over `message`. `kind` and `subject` must last as long as the report. */
-static void warn(struct status_report *report, const char *kind, const char *subject, char *message)
+void status_report_warn(struct status_report *report, const char *kind, const char *subject,
+                        char *message)
 {
     report->warnings =
         mem_resize(report->warnings, report->warning_count + 1, sizeof *report->warnings);
-    report->warnings[report->warning_count++] = (struct status_warning){kind, subject, message};
+    report->warnings[report->warning_count++] =
+        (struct status_warning){mem_strdup(kind), mem_strdup(subject), message};
 }
 
 static bool has_warning(const struct status_report *report, const char *kind, const char *subject)
@@ -38,18 +39,20 @@ static bool has_row(const PGresult *rows, const char *column, const char *name)
 static void check_registration(struct status_report *report, const struct config *config)
 {
     if (PQntuples(report->streams) == 0 && PQntuples(report->endpoints) == 0) {
-        warn(report, "no_stream", "",
-             mem_strdup("no stream is registered, so events are retained but sent nowhere; "
-                        "`outboxd migrate` registers those of the file"));
+        status_report_warn(
+            report, "no_stream", "",
+            mem_strdup("no stream is registered, so events are retained but sent nowhere; "
+                       "`outboxd migrate` registers those of the file"));
         return;
     }
     for (size_t i = 0; i < config->stream_count; i++) {
         const char *name = config->streams[i]->name;
         if (!has_row(report->streams, "stream", name))
-            warn(report, "not_registered", name,
-                 mem_printf("stream %s is in the file but not registered, so it collects nothing; "
-                            "run `outboxd migrate`",
-                            name));
+            status_report_warn(
+                report, "not_registered", name,
+                mem_printf("stream %s is in the file but not registered, so it collects nothing; "
+                           "run `outboxd migrate`",
+                           name));
     }
 }
 
@@ -58,19 +61,21 @@ static void check_types(struct status_report *report, const struct config *confi
     for (size_t i = 0; i < config->endpoints.type_count; i++) {
         const char *name = config->endpoints.types[i]->name;
         if (!has_row(report->endpoints, "type", name))
-            warn(report, "type_not_registered", name,
-                 mem_printf("endpoint type %s is in the file but not registered, so no endpoint "
-                            "can have it; run `outboxd migrate`",
-                            name));
+            status_report_warn(
+                report, "type_not_registered", name,
+                mem_printf("endpoint type %s is in the file but not registered, so no endpoint "
+                           "can have it; run `outboxd migrate`",
+                           name));
     }
     /* A file without types may be that of a relay for streams alone. */
     for (int row = 0; config->endpoints.type_count && row < PQntuples(report->endpoints); row++) {
         const char *name = session_text(report->endpoints, row, "type");
         if (!config_endpoint_type(config, name))
-            warn(report, "type_not_in_file", name,
-                 mem_printf("endpoint type %s is not in the file, so its endpoints' events wait "
-                            "until they expire; put it back, or delete those endpoints",
-                            name));
+            status_report_warn(
+                report, "type_not_in_file", name,
+                mem_printf("endpoint type %s is not in the file, so its endpoints' events wait "
+                           "until they expire; put it back, or delete those endpoints",
+                           name));
     }
 }
 
@@ -78,15 +83,17 @@ static void check_relays(struct status_report *report)
 {
     const PGresult *relays = report->relays;
     if (PQntuples(relays) == 0)
-        warn(report, "no_relay", "",
-             mem_strdup("no relay is alive, so nothing is sent; events queue until `outboxd run`"));
+        status_report_warn(
+            report, "no_relay", "",
+            mem_strdup("no relay is alive, so nothing is sent; events queue until `outboxd run`"));
 
     for (int row = 0; row < PQntuples(relays); row++) {
         if (session_text(relays, row, "listening") && !session_boolean(relays, row, "listening"))
-            warn(report, "no_notifications", "",
-                 mem_printf("notifications do not reach the relay on %s (pid %s), so events wait "
-                            "for its next poll; behind a pooler, set database.listen_url",
-                            session_text(relays, row, "host"), session_text(relays, row, "pid")));
+            status_report_warn(
+                report, "no_notifications", "",
+                mem_printf("notifications do not reach the relay on %s (pid %s), so events wait "
+                           "for its next poll; behind a pooler, set database.listen_url",
+                           session_text(relays, row, "host"), session_text(relays, row, "pid")));
     }
 }
 
@@ -97,14 +104,16 @@ static void check_sending(struct status_report *report, const struct config *con
     bool is_sent = session_integer(streams, row, "relays") > 0;
 
     if (!config_stream(config, name))
-        warn(report, "not_in_file", name,
-             is_sent ? mem_printf("stream %s is not in the file, but a relay still sends it", name)
-                     : mem_printf("stream %s is not in the file and nobody sends it, but it stays "
-                                  "until `outboxd remove %s`",
-                                  name, name));
+        status_report_warn(
+            report, "not_in_file", name,
+            is_sent ? mem_printf("stream %s is not in the file, but a relay still sends it", name)
+                    : mem_printf("stream %s is not in the file and nobody sends it, but it stays "
+                                 "until `outboxd remove %s`",
+                                 name, name));
     else if (!session_boolean(streams, row, "enabled"))
-        warn(report, "disabled", name,
-             mem_printf("stream %s is disabled: it gets no new events and sends none", name));
+        status_report_warn(
+            report, "disabled", name,
+            mem_printf("stream %s is disabled: it gets no new events and sends none", name));
 }
 
 static void check_backlog(struct status_report *report, int row)
@@ -122,9 +131,10 @@ static void check_backlog(struct status_report *report, int row)
     const char *outlook = session_integer(streams, row, "relays") > 0
                               ? "and sheds events"
                               : "and keeps them all until a relay sends it and sheds those";
-    warn(report, "backlog_limit", name,
-         mem_printf("stream %s has %s waiting, %s above its max_pending of %s", name,
-                    humanize_count(backlog).text, outlook, humanize_count(limit).text));
+    status_report_warn(report, "backlog_limit", name,
+                       mem_printf("stream %s has %s waiting, %s above its max_pending of %s", name,
+                                  humanize_count(backlog).text, outlook,
+                                  humanize_count(limit).text));
 }
 
 /* The database's problems, but for those that a warning about this file has explained already. */
@@ -137,7 +147,8 @@ static void add_problems(struct status_report *report)
             (strcmp(kind, "not_sent") == 0 && has_warning(report, "not_in_file", subject)) ||
             (strcmp(kind, "not_registered") == 0 && has_warning(report, kind, subject));
         if (!is_explained)
-            warn(report, kind, subject, mem_strdup(session_text(report->problems, row, "detail")));
+            status_report_warn(report, kind, subject,
+                               mem_strdup(session_text(report->problems, row, "detail")));
     }
 }
 
@@ -146,10 +157,11 @@ static void check_settings(struct status_report *report, int row)
     const char *name = session_text(report->streams, row, "stream");
     if (session_boolean(report->streams, row, "_differs") &&
         !has_warning(report, "relays_differ", name))
-        warn(report, "file_differs", name,
-             mem_printf("the file differs from what stream %s is registered with; reload the "
-                        "relays or run `outboxd migrate`",
-                        name));
+        status_report_warn(
+            report, "file_differs", name,
+            mem_printf("the file differs from what stream %s is registered with; reload the "
+                       "relays or run `outboxd migrate`",
+                       name));
 }
 
 bool status_report_read(struct status_report *report, struct database *database,
@@ -173,8 +185,9 @@ bool status_report_read(struct status_report *report, struct database *database,
         report->relays =
             session_query(session, sql_commands_status_relays, SESSION_NO_PARAMS, error);
     if (report->relays)
-        report->problems =
-            session_query(session, sql_commands_status_problems, SESSION_NO_PARAMS, error);
+        report->problems = session_query(
+            session, sql_commands_status_problems,
+            SESSION_PARAMS(database->config->database.citus ? "true" : "false"), error);
     if (!report->problems)
         return false;
 
@@ -198,8 +211,12 @@ void status_report_free(struct status_report *report)
     PQclear(report->tables);
     PQclear(report->relays);
     PQclear(report->problems);
-    for (size_t i = 0; i < report->warning_count; i++)
+    PQclear(report->nodes);
+    for (size_t i = 0; i < report->warning_count; i++) {
+        free(report->warnings[i].kind);
+        free(report->warnings[i].subject);
         free(report->warnings[i].message);
+    }
     free(report->warnings);
 }
 
@@ -225,5 +242,7 @@ cJSON *status_report_json(const struct status_report *report)
     }
     add_rows(json, "endpoints", report->endpoints);
     add_rows(json, "tables", report->tables);
+    if (report->nodes)
+        add_rows(json, "nodes", report->nodes);
     return json;
 }

@@ -172,6 +172,34 @@ static void add_endpoints(struct buf *out, const struct terminal *terminal, cons
     table_free(table);
 }
 
+static void add_nodes(struct buf *out, const struct terminal *terminal, const PGresult *rows)
+{
+    static const struct table_column columns[] = {
+        {.heading = "NODE"},
+        {.heading = "STATE"},
+        {.heading = "PENDING", .numeric = true},
+        {.heading = "LAG", .numeric = true},
+        {.heading = "DEAD", .numeric = true},
+        {.heading = "RELAYS", .numeric = true},
+    };
+    struct table *table = table_new(columns, COUNT_OF(columns));
+    for (int row = 0; row < PQntuples(rows); row++) {
+        table_add(table, TONE_PLAIN, session_text(rows, row, "node"));
+        cells_add_state(table, session_text(rows, row, "state"));
+        if (!session_text(rows, row, "pending")) {
+            for (size_t column = 2; column < COUNT_OF(columns); column++)
+                table_add(table, TONE_PLAIN, NULL);
+            continue;
+        }
+        cells_add_count(table, TONE_PLAIN, rows, row, "pending");
+        add_lag(table, rows, row);
+        cells_add_count(table, TONE_BAD, rows, row, "dead");
+        cells_add_count(table, TONE_PLAIN, rows, row, "relays");
+    }
+    table_render(table, terminal, out);
+    table_free(table);
+}
+
 static void add_tables(struct buf *out, const struct terminal *terminal, const PGresult *rows)
 {
     static const struct table_column columns[] = {
@@ -232,6 +260,11 @@ void status_view_add_footer(struct buf *out, const struct terminal *terminal,
     const char *gap = PQntuples(report->streams) ? "\n" : "";
     if (has_errors_below(terminal, history))
         add_errors(out, terminal, report->streams);
+    if (report->nodes) {
+        buf_add_text(out, gap);
+        add_nodes(out, terminal, report->nodes);
+        gap = "\n";
+    }
     if (PQntuples(report->endpoints)) {
         buf_add_text(out, gap);
         add_endpoints(out, terminal, report->endpoints);

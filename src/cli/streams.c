@@ -101,22 +101,37 @@ static bool read_endpoints(struct database *database, const struct cli_call *cal
     return streams->endpoint_rows || !wants_any;
 }
 
-enum cli_status streams_command(const struct cli_call *call, streams_work *work, void *context)
+struct body {
+    streams_work *work;
+    void *context;
+};
+
+static enum cli_status run_body(struct database *database, const struct cli_call *call,
+                                void *context)
 {
-    struct database database;
+    const struct body *body = context;
     struct known_streams streams = {0};
-    enum cli_status status = database_open(&database, call);
-    if (status == CLI_DONE)
-        status = read_streams(&database, &streams) && read_endpoints(&database, call, &streams)
-                     ? work(&database, &streams, call, context)
-                     : CLI_FAILED;
+    enum cli_status status =
+        read_streams(database, &streams) && read_endpoints(database, call, &streams)
+            ? body->work(database, &streams, call, body->context)
+            : CLI_FAILED;
     for (size_t i = 0; i < streams.count; i++)
         free(streams.items[i].argument);
     free(streams.items);
     PQclear(streams.endpoint_rows);
     PQclear(streams.rows);
-    database_close(&database);
     return status;
+}
+
+enum cli_status streams_command(const struct cli_call *call, streams_work *work, void *context)
+{
+    return nodes_each(call, run_body, &(struct body){work, context});
+}
+
+enum cli_status streams_command_for_event(const struct cli_call *call, const char *id,
+                                          streams_work *work, void *context)
+{
+    return nodes_with_event(call, id, run_body, &(struct body){work, context});
 }
 
 const struct known_stream *streams_find(const struct known_streams *streams,

@@ -30,6 +30,7 @@ static const struct key table[] = {
     {"database.poll_interval", KEY_DURATION, TOP(database.poll_interval_ms), "1s", "10ms", "1h"},
     {"database.notify", KEY_FLAG, TOP(database.notify), "true", .always_needed = true},
     {"database.lease", KEY_DURATION, TOP(database.lease_ms), "30s", "1s", "1d"},
+    {"database.citus", KEY_FLAG, TOP(database.citus), "false"},
     {"admin", .type = KEY_SECTION},
     {"admin.listen", KEY_TEXT, TOP(admin_listen), .check = valid_listen},
     {"log", .type = KEY_SECTION},

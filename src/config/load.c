@@ -38,6 +38,26 @@ static bool read_streams(const struct scope *top, struct config *config)
     return true;
 }
 
+/* Each node of a Citus cluster has an outbox of its own, and knows nothing of the others. */
+static bool check_citus(const struct scope *top, const struct config *config)
+{
+    if (!config->database.citus)
+        return true;
+    const struct node_entry *endpoints = scope_given(top, "endpoints");
+    if (endpoints)
+        return reader_fail(top->reader, endpoints->value->place,
+                           "`endpoints` does not work with database.citus: an endpoint's row is on "
+                           "the coordinator, and would miss the events of the other nodes");
+    for (size_t i = 0; i < config->stream_count; i++) {
+        if (config->streams[i]->policy.rate_limit > 0)
+            reader_warn(top->reader, scope_given(top, "database.citus")->value->place,
+                        "with database.citus, the rate_limit of stream %s holds for each node, and "
+                        "not for all together",
+                        config->streams[i]->name);
+    }
+    return true;
+}
+
 static bool read_text(struct reader *reader, struct config *config)
 {
     struct node_entry root = {.value = tree_parse(reader)};
@@ -54,8 +74,8 @@ static bool read_text(struct reader *reader, struct config *config)
                         .target = config,
                         .kept = reader->kept,
                         .root.own = &root};
-    bool ok =
-        scope_read(&top) && read_streams(&top, config) && endpoints_read(&top, &config->endpoints);
+    bool ok = scope_read(&top) && read_streams(&top, config) && check_citus(&top, config) &&
+              endpoints_read(&top, &config->endpoints);
     scope_free(&top);
     return ok;
 }

@@ -17,12 +17,20 @@ static struct admin_reply rendered(const struct metrics *metrics, const char *co
 
 static struct admin_reply readiness(const struct metrics *metrics)
 {
-    if (metrics->ready)
-        return plain(200, "ready");
-    if (metrics->cannot_write)
+    const struct node_metrics *first = metrics->nodes;
+    if (metrics_are_ready(metrics)) {
+        struct admin_reply reply = plain(200, "ready");
+        for (size_t i = 0; i < metrics->node_count; i++) {
+            if (!metrics->nodes[i].ready)
+                buf_printf(&reply.body, "but node %s is not served; see the log\n",
+                           metrics->nodes[i].name);
+        }
+        return reply;
+    }
+    if (first->cannot_write)
         return plain(503, "not ready: cannot write to the database; see the log");
-    return plain(503, metrics->database_up ? "not ready: starting, stopping, or see the log"
-                                           : "not ready: no connection to the database");
+    return plain(503, first->database_up ? "not ready: starting, stopping, or see the log"
+                                         : "not ready: no connection to the database");
 }
 
 struct admin_reply admin_route(const struct metrics *metrics, const char *method, const char *path)

@@ -25,7 +25,7 @@ struct daemon {
     struct heap heap;
 
     struct budget *budget;
-    struct source *source;
+    struct sources *sources;
     struct service *service;
     struct reload *reload;
     struct refresh *refresh;
@@ -39,21 +39,13 @@ struct daemon {
 static struct metrics observe(void *context)
 {
     const struct daemon *daemon = context;
-    struct source_status status = source_status(daemon->source);
-    const struct source_gauges *gauges = source_gauges(daemon->source);
-    return (struct metrics){
-        .streams = source_stream_metrics(daemon->source),
-        .unsent_streams = gauges->unsent,
-        .endpoint_types = source_endpoint_metrics(daemon->source),
-        .problems = source_problems(daemon->source),
-        .ready = status.is_ready && !status.cannot_write && !shutdown_has_begun(daemon->shutdown),
-        .database_up = status.is_connected && !status.cannot_write,
-        .cannot_write = status.cannot_write,
-        .listening = status.is_listening,
-        .notify_off = !daemon->initial->database.notify,
-        .reload_failed = reload_has_failed(daemon->reload) || refresh_has_failed(daemon->refresh),
-        .database = gauges->database,
-        .started_unix_s = daemon->started_unix_s};
+    struct metrics metrics = {.stopping = shutdown_has_begun(daemon->shutdown),
+                              .notify_off = !daemon->initial->database.notify,
+                              .reload_failed = reload_has_failed(daemon->reload) ||
+                                               refresh_has_failed(daemon->refresh),
+                              .started_unix_s = daemon->started_unix_s};
+    sources_observe(daemon->sources, &metrics);
+    return metrics;
 }
 
 static bool lacks_admin(const struct daemon *daemon)
@@ -73,18 +65,20 @@ static bool try_admin(struct daemon *daemon)
     return daemon->admin != NULL;
 }
 
-static void tell_manager(const struct daemon *daemon, struct source_status status)
+static void tell_manager(const struct daemon *daemon, struct sources_status status)
 {
     struct buf line = {0};
     if (shutdown_has_begun(daemon->shutdown))
         buf_add_text(&line, "stopping");
-    else if (!status.is_connected)
+    else if (status.connected == 0)
         buf_add_text(&line, "waiting for the database");
-    else if (status.cannot_write)
+    else if (status.writable == 0)
         buf_add_text(&line, "cannot write to the database");
     else
         buf_printf(&line, "streams: %zu, failing: %zu, paused: %zu", status.streams,
                    status.open_breakers, status.paused);
+    if (status.nodes > 1)
+        buf_printf(&line, "; nodes up: %zu of %zu", status.writable, status.nodes);
     if (reload_has_failed(daemon->reload))
         buf_add_text(&line, "; the last reload was refused");
     if (lacks_admin(daemon))
@@ -102,19 +96,19 @@ static void tick(void *context)
         log_info(NULL, "admin.listen: now listening on %s", daemon->initial->admin_listen);
     }
     log_tick();
-    struct source_status status = source_status(daemon->source);
+    struct sources_status status = sources_status(daemon->sources);
     tell_manager(daemon, status);
     heap_tick(&daemon->heap, status.workers);
 }
 
-/* News of the source */
+/* News of the sources */
 
 static void release_manager(struct daemon *daemon)
 {
     if (!daemon->has_released_manager)
         service_ready(daemon->service);
     daemon->has_released_manager = true;
-    tell_manager(daemon, source_status(daemon->source));
+    tell_manager(daemon, sources_status(daemon->sources));
 }
 
 static void on_started(void *context)
@@ -152,8 +146,9 @@ static void on_reloaded(void *context, struct config *config)
     reload_accept(((struct daemon *)context)->reload);
 }
 
-static void on_reload_refused(void *context, const struct error *why)
+static void on_reload_refused(void *context, struct config *config, const struct error *why)
 {
+    (void)config;
     reload_refuse(((struct daemon *)context)->reload, why);
 }
 
@@ -172,26 +167,28 @@ static void open_parts(struct daemon *daemon, struct config *config,
     uv_loop_t *loop = daemon->loop;
     daemon->service = service_open(loop);
     daemon->budget = budget_open(loop, config);
-    daemon->source = source_open(&(struct source_setup){.loop = loop,
-                                                        .config = config,
-                                                        .budget = daemon->budget,
-                                                        .only = options->only,
-                                                        .max_passes = options->bounds.max_passes,
-                                                        .is_job = run_is_job(&options->bounds),
-                                                        .is_observed = config->admin_listen[0],
-                                                        .context = daemon,
-                                                        .started = on_started,
-                                                        .disconnected = on_disconnected,
-                                                        .failed = on_failed,
-                                                        .reloaded = on_reloaded,
-                                                        .reload_refused = on_reload_refused});
-    daemon->reload = reload_open(
-        &(struct reload_setup){.loop = loop, .source = daemon->source, .service = daemon->service});
+    struct source_setup setup = {.loop = loop,
+                                 .config = config,
+                                 .database = &config->database,
+                                 .budget = daemon->budget,
+                                 .only = options->only,
+                                 .max_passes = options->bounds.max_passes,
+                                 .is_job = run_is_job(&options->bounds),
+                                 .is_observed = config->admin_listen[0],
+                                 .context = daemon,
+                                 .started = on_started,
+                                 .disconnected = on_disconnected,
+                                 .failed = on_failed,
+                                 .reloaded = on_reloaded,
+                                 .reload_refused = on_reload_refused};
+    daemon->sources = sources_open(&setup, options->migrate_node);
+    daemon->reload = reload_open(&(struct reload_setup){
+        .loop = loop, .sources = daemon->sources, .service = daemon->service});
     daemon->refresh = refresh_open(&(struct refresh_setup){
-        .loop = loop, .source = daemon->source, .context = daemon, .changed = apply_settings});
+        .loop = loop, .sources = daemon->sources, .context = daemon, .changed = apply_settings});
     daemon->shutdown =
         shutdown_open(&(struct shutdown_setup){.loop = loop,
-                                               .source = daemon->source,
+                                               .sources = daemon->sources,
                                                .bounds = options->bounds,
                                                .timeout_ms = config->shutdown_timeout_ms,
                                                .context = daemon,
@@ -206,7 +203,7 @@ static struct totals close_parts(struct daemon *daemon)
 {
     admin_close(daemon->admin);
     timer_close(daemon->ticker);
-    struct totals totals = source_close(daemon->source);
+    struct totals totals = sources_close(daemon->sources);
     shutdown_close(daemon->shutdown);
     refresh_close(daemon->refresh);
     reload_close(daemon->reload);

@@ -172,15 +172,6 @@ static void add_relay(struct buf *out, const struct metrics *metrics)
               "When this relay started.");
     add_gauge(out, "outboxd_config_last_reload_successful", !metrics->reload_failed,
               "0 while the last reload was refused and an older file is in force.");
-    add_gauge(out, "outboxd_database_up", metrics->database_up,
-              "Whether this relay reaches the database, and can write to it.");
-    if (!metrics->notify_off)
-        add_gauge(out, "outboxd_notifications_up", metrics->listening,
-                  "Whether the database's notifications reach this relay.");
-    add_gauge(out, "outboxd_storage_bytes", (double)metrics->database.storage_bytes,
-              "Size of the schema's tables and indexes.");
-    add_gauge(out, "outboxd_oldest_transaction_seconds", metrics->database.oldest_transaction_s,
-              "Age of the oldest transaction that holds back vacuum.");
 }
 
 /* A subject may be a table's name, which can hold any character. */
@@ -196,28 +187,94 @@ static void add_label_value(struct buf *out, const char *text)
     buf_free(&printable);
 }
 
-static void add_problems(struct buf *out, const struct problems *problems)
+/* The label of a node in a cluster, between two texts. Without Citus there is none. */
+static void add_node_label(struct buf *out, const struct node_metrics *node, const char *before,
+                           const char *after)
 {
-    add_gauge(out, "outboxd_problems", (double)problems->count,
-              "How many problems this relay sees.");
-    add_heading(out, "outboxd_problem", "gauge",
-                "1 for each thing that keeps events from being sent, or makes the tables grow.");
-    for (size_t i = 0; i < problems->count; i++) {
-        buf_add_text(out, "outboxd_problem{kind=\"");
-        add_label_value(out, problems->items[i].kind);
-        buf_add_text(out, "\",subject=\"");
-        add_label_value(out, problems->items[i].subject);
-        buf_add_text(out, "\"} 1\n");
+    if (!node->name)
+        return;
+    buf_printf(out, "%snode=\"", before);
+    add_label_value(out, node->name);
+    buf_printf(out, "\"%s", after);
+}
+
+static double database_up(const struct node_metrics *node)
+{
+    return node->database_up;
+}
+
+static double notifications_up(const struct node_metrics *node)
+{
+    return node->listening;
+}
+
+static double storage_bytes(const struct node_metrics *node)
+{
+    return (double)node->database.storage_bytes;
+}
+
+static double oldest_transaction_s(const struct node_metrics *node)
+{
+    return node->database.oldest_transaction_s;
+}
+
+static double problem_count(const struct node_metrics *node)
+{
+    return (double)node->problems->count;
+}
+
+static void add_node_gauge(struct buf *out, const struct metrics *metrics, const char *name,
+                           double (*value_of)(const struct node_metrics *), const char *help)
+{
+    add_heading(out, name, "gauge", help);
+    for (size_t i = 0; i < metrics->node_count; i++) {
+        buf_add_text(out, name);
+        add_node_label(out, &metrics->nodes[i], "{", "}");
+        buf_printf(out, " %.16g\n", value_of(&metrics->nodes[i]));
     }
 }
 
-static void add_samples(struct buf *out, const struct family *family, const char *label,
+static void add_problems(struct buf *out, const struct node_metrics *node)
+{
+    for (size_t i = 0; i < node->problems->count; i++) {
+        buf_add_text(out, "outboxd_problem{kind=\"");
+        add_label_value(out, node->problems->items[i].kind);
+        buf_add_text(out, "\",subject=\"");
+        add_label_value(out, node->problems->items[i].subject);
+        buf_add_char(out, '"');
+        add_node_label(out, node, ",", "");
+        buf_add_text(out, "} 1\n");
+    }
+}
+
+static void add_databases(struct buf *out, const struct metrics *metrics)
+{
+    add_node_gauge(out, metrics, "outboxd_database_up", database_up,
+                   "Whether this relay reaches the database, and can write to it.");
+    if (!metrics->notify_off)
+        add_node_gauge(out, metrics, "outboxd_notifications_up", notifications_up,
+                       "Whether the database's notifications reach this relay.");
+    add_node_gauge(out, metrics, "outboxd_storage_bytes", storage_bytes,
+                   "Size of the schema's tables and indexes.");
+    add_node_gauge(out, metrics, "outboxd_oldest_transaction_seconds", oldest_transaction_s,
+                   "Age of the oldest transaction that holds back vacuum.");
+    add_node_gauge(out, metrics, "outboxd_problems", problem_count,
+                   "How many problems this relay sees.");
+    add_heading(out, "outboxd_problem", "gauge",
+                "1 for each thing that keeps events from being sent, or makes the tables grow.");
+    for (size_t i = 0; i < metrics->node_count; i++)
+        add_problems(out, &metrics->nodes[i]);
+}
+
+static void add_samples(struct buf *out, const struct family *family,
+                        const struct node_metrics *node, const char *label,
                         const struct stream_metrics *list)
 {
     struct buf owner = {0};
     for (const struct stream_metrics *each = list; each; each = each->next) {
         owner.size = 0;
         buf_printf(&owner, "%s=\"%s\"", label, each->name);
+        add_node_label(&owner, node, ",", "");
         family->add(out, family->name, buf_text(&owner), (const char *)each + family->offset);
     }
     buf_free(&owner);
@@ -233,16 +290,30 @@ static bool is_counted_in_database(const struct family *family)
 void metrics_render(const struct metrics *metrics, struct buf *out)
 {
     add_relay(out, metrics);
-    add_problems(out, metrics->problems);
+    add_databases(out, metrics);
+    const struct node_metrics *first = metrics->nodes, *end = first + metrics->node_count;
     for (const struct family *family = families; family < families + COUNT_OF(families); family++) {
         add_heading(out, family->name, family->type, family->help);
-        add_samples(out, family, "stream", metrics->streams);
-        if (is_counted_in_database(family))
-            add_samples(out, family, "stream", metrics->unsent_streams);
+        for (const struct node_metrics *node = first; node < end; node++) {
+            add_samples(out, family, node, "stream", node->streams);
+            if (is_counted_in_database(family))
+                add_samples(out, family, node, "stream", node->unsent_streams);
+        }
     }
-    for (size_t i = 0; i < COUNT_OF(endpoint_families) && metrics->endpoint_types; i++) {
+    for (size_t i = 0; i < COUNT_OF(endpoint_families) && first->endpoint_types; i++) {
         const struct family *family = &endpoint_families[i];
         add_heading(out, family->name, family->type, family->help);
-        add_samples(out, family, "type", metrics->endpoint_types);
+        add_samples(out, family, first, "type", first->endpoint_types);
     }
+}
+
+bool metrics_are_ready(const struct metrics *metrics)
+{
+    bool is_any_ready = false;
+    for (size_t i = 0; i < metrics->node_count; i++) {
+        if (metrics->nodes[i].starting)
+            return false;
+        is_any_ready |= metrics->nodes[i].ready;
+    }
+    return is_any_ready && !metrics->stopping;
 }

@@ -2,6 +2,7 @@
 #include "daemon/metrics.h"
 
 #include <cJSON.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "base/mem.h"
@@ -72,25 +73,68 @@ static cJSON *describe_problem(const struct problem *problem)
     return object;
 }
 
+/* With Citus, the element says which node it is about. */
+static void add_element(cJSON *array, cJSON *element, const struct node_metrics *node)
+{
+    if (node->name)
+        put_text(element, "node", node->name);
+    cJSON_AddItemToArray(array, element);
+}
+
+static void put_database(cJSON *object, const struct node_metrics *node)
+{
+    put_flag(object, "database_up", node->database_up);
+    put_flag(object, "notifications_up", node->listening);
+    put_number(object, "storage_bytes", (double)node->database.storage_bytes);
+    put_number(object, "oldest_transaction_seconds", node->database.oldest_transaction_s);
+}
+
+static struct node_metrics all_nodes(const struct metrics *metrics)
+{
+    struct node_metrics all = metrics->nodes[0];
+    for (size_t i = 1; i < metrics->node_count; i++) {
+        const struct node_metrics *node = &metrics->nodes[i];
+        all.database_up &= node->database_up;
+        all.listening &= node->listening;
+        all.database.storage_bytes += node->database.storage_bytes;
+        all.database.oldest_transaction_s =
+            MAX(all.database.oldest_transaction_s, node->database.oldest_transaction_s);
+    }
+    return all;
+}
+
+static void put_nodes(cJSON *status, const struct metrics *metrics)
+{
+    cJSON *nodes = mem_must(cJSON_AddArrayToObject(status, "nodes"));
+    for (size_t i = 0; i < metrics->node_count; i++) {
+        cJSON *node = mem_must(cJSON_CreateObject());
+        put_flag(node, "ready", metrics->nodes[i].ready);
+        put_database(node, &metrics->nodes[i]);
+        add_element(nodes, node, &metrics->nodes[i]);
+    }
+}
+
 void metrics_render_status(const struct metrics *metrics, struct buf *out)
 {
     cJSON *status = mem_must(cJSON_CreateObject());
+    struct node_metrics all = all_nodes(metrics);
     put_text(status, "version", OUTBOXD_VERSION);
     put_time(status, "started_at", metrics->started_unix_s);
-    put_flag(status, "ready", metrics->ready);
-    put_flag(status, "database_up", metrics->database_up);
-    put_flag(status, "notifications_up", metrics->listening);
+    put_flag(status, "ready", metrics_are_ready(metrics));
     put_flag(status, "last_reload_successful", !metrics->reload_failed);
-    put_number(status, "storage_bytes", (double)metrics->database.storage_bytes);
-    put_number(status, "oldest_transaction_seconds", metrics->database.oldest_transaction_s);
+    put_database(status, &all);
 
     cJSON *streams = mem_must(cJSON_AddArrayToObject(status, "streams"));
-    for (const struct stream_metrics *stream = metrics->streams; stream; stream = stream->next)
-        cJSON_AddItemToArray(streams, describe_stream(stream));
-
     cJSON *problems = mem_must(cJSON_AddArrayToObject(status, "problems"));
-    for (size_t i = 0; i < metrics->problems->count; i++)
-        cJSON_AddItemToArray(problems, describe_problem(&metrics->problems->items[i]));
+    for (size_t n = 0; n < metrics->node_count; n++) {
+        const struct node_metrics *node = &metrics->nodes[n];
+        for (const struct stream_metrics *stream = node->streams; stream; stream = stream->next)
+            add_element(streams, describe_stream(stream), node);
+        for (size_t i = 0; i < node->problems->count; i++)
+            add_element(problems, describe_problem(&node->problems->items[i]), node);
+    }
+    if (metrics->nodes[0].name)
+        put_nodes(status, metrics);
 
     char *json = mem_must(cJSON_PrintUnformatted(status));
     buf_add_text(out, json);

@@ -96,7 +96,7 @@ static void apply(struct refresh *refresh)
         log_info(NULL, "%s has changed, so the secrets and TLS files were read again", path);
         refresh->setup.changed(refresh->setup.context, refresh->fresh);
     }
-    source_refresh(refresh->setup.source, refresh->fresh);
+    sources_refresh(refresh->setup.sources, refresh->fresh);
     refresh->changed_path = NULL;
 }
 
@@ -124,7 +124,7 @@ static void on_looked(uv_work_t *work, int cancelled)
     }
     refresh->state = REFRESH_IDLE;
     /* If a reload has begun meanwhile, what was read would undo it. */
-    if (refresh->has_read && source_settled_config(refresh->setup.source) == refresh->watched)
+    if (refresh->has_read && sources_settled_config(refresh->setup.sources) == refresh->watched)
         apply(refresh);
     config_release(refresh->fresh);
     look_later(refresh);
@@ -133,7 +133,7 @@ static void on_looked(uv_work_t *work, int cancelled)
 static void on_timer(void *context)
 {
     struct refresh *refresh = context;
-    struct config *config = source_settled_config(refresh->setup.source);
+    struct config *config = sources_settled_config(refresh->setup.sources);
     if (config && config != refresh->watched)
         watch(refresh, config);
     if (!config || config->files.count == 0) {

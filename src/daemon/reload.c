@@ -48,6 +48,7 @@ void reload_name_what_needs_restart(const struct config *old, const struct confi
         {"database.poll_interval", a->poll_interval_ms != b->poll_interval_ms},
         {"database.notify", a->notify != b->notify},
         {"database.lease", a->lease_ms != b->lease_ms},
+        {"database.citus", a->citus != b->citus},
         {"admin.listen", strcmp(old->admin_listen, new->admin_listen) != 0},
     };
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
@@ -67,7 +68,7 @@ void reload_release_manager(struct reload *reload)
 
 void reload_accept(struct reload *reload)
 {
-    log_info(NULL, "reloaded %s", source_config(reload->setup.source)->path);
+    log_info(NULL, "reloaded %s", sources_config(reload->setup.sources)->path);
     reload_release_manager(reload);
 }
 
@@ -86,8 +87,8 @@ bool reload_has_failed(const struct reload *reload)
 static void propose(struct reload *reload)
 {
     reload->has_failed = false;
-    source_propose(reload->setup.source, reload->config);
-    if (!source_status(reload->setup.source).is_connected) {
+    sources_propose(reload->setup.sources, reload->config);
+    if (sources_status(reload->setup.sources).connected == 0) {
         log_info(NULL, "the file is valid, and takes effect when the database is back");
         reload_release_manager(reload);
     }
@@ -134,7 +135,7 @@ static void on_hangup(void *context)
         return;
     }
     reload->state = RELOAD_READING;
-    reload->in_force = config_retain(source_config(reload->setup.source));
+    reload->in_force = config_retain(sources_config(reload->setup.sources));
     uv_queue_work(reload->setup.loop, &reload->work, read_on_thread, on_read);
 }
 

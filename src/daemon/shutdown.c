@@ -55,19 +55,19 @@ static void begin(struct shutdown *shutdown, const char *reason)
 
 static void wind_down(struct shutdown *shutdown, int64_t now_ms)
 {
-    struct source *source = shutdown->setup.source;
+    struct sources *sources = shutdown->setup.sources;
     if (shutdown->state == SHUTDOWN_BEGUN) {
         advance(shutdown, SHUTDOWN_FINISHING);
-        source_stop(source);
+        sources_stop(sources);
     }
     if (shutdown->state == SHUTDOWN_FINISHING && now_ms >= shutdown->abandon_at_ms) {
         advance(shutdown, SHUTDOWN_HANDING_BACK);
-        if (source_status(source).has_leases)
+        if (sources_status(sources).has_leases)
             log_warn(NULL, "not waiting any longer; what is in flight may arrive twice");
-        source_abandon(source);
+        sources_abandon(sources);
     }
 
-    bool has_left_database = source_finish_stopping(source);
+    bool has_left_database = sources_finish_stopping(sources);
     bool sends_no_more = has_left_database || shutdown->state == SHUTDOWN_HANDING_BACK;
     bool has_sealed = sends_no_more && output_finish();
     if (has_left_database && has_sealed) {
@@ -95,10 +95,19 @@ static void on_signal(void *context)
     }
 }
 
+static void end_at_bound(struct shutdown *shutdown, const char *reason)
+{
+    struct error error;
+    if (sources_check_all_served(shutdown->setup.sources, &error))
+        begin(shutdown, reason);
+    else
+        shutdown_fail(shutdown, &error);
+}
+
 static void check_bounds(struct shutdown *shutdown, int64_t now_ms)
 {
     const struct shutdown_setup *setup = &shutdown->setup;
-    struct source_status status = source_status(setup->source);
+    struct sources_status status = sources_status(setup->sources);
     bool awaits_maintenance =
         status.has_maintenance && now_ms < shutdown->started_at_ms + MAINTENANCE_MS;
 
@@ -107,12 +116,12 @@ static void check_bounds(struct shutdown *shutdown, int64_t now_ms)
         error_set(&error, "--max-seconds ran out before the database had registered the streams");
         shutdown_fail(shutdown, &error);
     } else if (now_ms >= shutdown->bound_at_ms) {
-        begin(shutdown, "max_seconds");
+        end_at_bound(shutdown, "max_seconds");
     } else if (setup->bounds.max_passes > 0 && status.has_made_passes) {
-        begin(shutdown, "max_passes");
+        end_at_bound(shutdown, "max_passes");
     } else if (setup->bounds.until_empty && !awaits_maintenance &&
-               source_is_drained(setup->source)) {
-        begin(shutdown, "empty");
+               sources_are_drained(setup->sources)) {
+        end_at_bound(shutdown, "empty");
     }
 }
 

@@ -170,3 +170,32 @@ bool pg_url_check(const char *url, struct error *error)
     PQfreemem(complaint);
     return ok;
 }
+
+static void add_keyword(struct buf *out, const char *keyword, const char *value)
+{
+    buf_printf(out, "%s='", keyword);
+    for (; *value; value++) {
+        if (*value == '\'' || *value == '\\')
+            buf_add_char(out, '\\');
+        buf_add_char(out, *value);
+    }
+    buf_add_text(out, "' ");
+}
+
+char *pg_url_at(const char *url, const char *host, int port)
+{
+    PQconninfoOption *options = mem_must(PQconninfoParse(url, NULL));
+    struct buf keywords = {0};
+    for (const PQconninfoOption *option = options; option->keyword; option++) {
+        bool names_server = starts_with(option->keyword, "host") || /* and hostaddr */
+                            strcmp(option->keyword, "port") == 0;
+        if (option->val && !names_server)
+            add_keyword(&keywords, option->keyword, option->val);
+    }
+    add_keyword(&keywords, "host", host);
+    char *result = mem_printf("%sport=%d", buf_text(&keywords), port);
+    explicit_bzero(keywords.data, keywords.size);
+    buf_free(&keywords);
+    PQconninfoFree(options);
+    return result;
+}

@@ -19,6 +19,7 @@ enum {
     CONNECTION_FILES = 4,
     /* Kept for the database, the admin listener and the libraries. */
     RESERVED_FILES = 64,
+    FILES_PER_FURTHER_DATABASE = 8,
     LOG_GAP_MS = 1000,
 };
 
@@ -32,7 +33,7 @@ struct tenant {
 struct budget {
     struct scheduler scheduler;
     struct timer *timer;
-    int64_t max_files;
+    int64_t max_files, max_memory_bytes, further_databases;
     void *tenants; /* a tree of tsearch(3) */
     int64_t max_connections, max_endpoint_requests;
     const char *connection_limit; /* what sets max_connections, for the log */
@@ -89,10 +90,11 @@ void budget_close(struct budget *budget)
     free(budget);
 }
 
-void budget_set_limits(struct budget *budget, const struct config *config)
+static void apply_limits(struct budget *budget)
 {
-    int64_t max_memory_bytes = config->max_memory_bytes;
-    int64_t by_files = (budget->max_files - RESERVED_FILES) / CONNECTION_FILES;
+    int64_t max_memory_bytes = budget->max_memory_bytes;
+    int64_t reserved = RESERVED_FILES + budget->further_databases * FILES_PER_FURTHER_DATABASE;
+    int64_t by_files = (budget->max_files - reserved) / CONNECTION_FILES;
     int64_t by_memory = max_memory_bytes / CONNECTION_BYTES;
     budget->max_connections = max_i64(min_i64(by_files, by_memory), 1);
     budget->connection_limit =
@@ -100,9 +102,21 @@ void budget_set_limits(struct budget *budget, const struct config *config)
     /* The other half is for the connections and the process itself. */
     scheduler_set_limit(&budget->scheduler, RESOURCE_MEMORY, max_memory_bytes / 2);
     scheduler_set_limit(&budget->scheduler, RESOURCE_CONNECTIONS, budget->max_connections);
-    budget->max_endpoint_requests = max_i64(config->endpoints.max_in_flight, 1);
     scheduler_limit_endpoints(&budget->scheduler, budget->max_endpoint_requests);
     schedule(budget);
+}
+
+void budget_set_limits(struct budget *budget, const struct config *config)
+{
+    budget->max_memory_bytes = config->max_memory_bytes;
+    budget->max_endpoint_requests = max_i64(config->endpoints.max_in_flight, 1);
+    apply_limits(budget);
+}
+
+void budget_set_databases(struct budget *budget, size_t count)
+{
+    budget->further_databases = (int64_t)count - 1;
+    apply_limits(budget);
 }
 
 static int compare_tenants(const void *a, const void *b)

@@ -34,19 +34,21 @@ struct problem_monitor {
 
 /* The list */
 
-static void log_changes(const struct problems *before, const struct problems *after)
+static void log_changes(const char *prefix, const struct problems *before,
+                        const struct problems *after)
 {
     for (size_t i = 0; i < before->count; i++) {
         const struct problem *old = &before->items[i];
         if (problems_has(after, old->kind, old->subject))
             continue;
         log_flush_repeats(); /* or the summaries of its errors would follow its end */
-        log_info(NULL, "resolved %s%s%s", old->kind, old->subject[0] ? ": " : "", old->subject);
+        log_info(NULL, "%sresolved %s%s%s", prefix, old->kind, old->subject[0] ? ": " : "",
+                 old->subject);
     }
     for (size_t i = 0; i < after->count; i++) {
         const struct problem *problem = &after->items[i];
         if (!problems_has(before, problem->kind, problem->subject))
-            log_warn(NULL, "problem %s: %s", problem->kind, problem->detail);
+            log_warn(NULL, "%sproblem %s: %s", prefix, problem->kind, problem->detail);
     }
 }
 
@@ -55,7 +57,7 @@ static void update_list(struct problem_monitor *monitor)
     struct problems all = {0};
     problems_add_all(&all, &monitor->own);
     problems_add_all(&all, &monitor->confirmed);
-    log_changes(&monitor->all, &all);
+    log_changes(monitor->setup.log_prefix, &monitor->all, &all);
     problems_free(&monitor->all);
     monitor->all = all;
 }
@@ -82,7 +84,8 @@ static void search(struct problem_monitor *monitor)
     if (monitor->is_searching)
         return;
     monitor->is_searching = true;
-    db_client_run_slow(monitor->setup.database, problems_find(), on_searched, monitor);
+    db_client_run_slow(monitor->setup.database, problems_find(monitor->setup.is_citus), on_searched,
+                       monitor);
 }
 
 /* This relay's own problems */

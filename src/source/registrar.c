@@ -12,7 +12,6 @@ enum {
 struct registrar {
     struct registrar_setup setup;
     struct timer *timer;
-    bool notify; /* a reload does not change it */
     bool is_registered;
 
     /* Each is retained. The last two may be NULL. */
@@ -42,7 +41,7 @@ static void on_answer(void *context, const struct answer *answer)
         /* A file before this one may have been committed, and its answer lost. */
         if (is_reload)
             registrar_repeat(registrar);
-        setup->refused(setup->context, is_reload, &why);
+        setup->refused(setup->context, config, is_reload, &why);
     } else if (db_client_check(setup->database, NULL, "register the streams", answer)) {
         config_release(registrar->in_force);
         registrar->in_force = config_retain(config);
@@ -62,7 +61,7 @@ static void send_wanted(void *context)
     registrar->under_way = registrar->wanted;
     registrar->wanted = NULL;
     db_client_run(registrar->setup.database, PG_LANE_URGENT,
-                  registration_register(registrar->under_way, registrar->notify), on_answer,
+                  registration_register(registrar->under_way, registrar->setup.notify), on_answer,
                   registrar);
 }
 
@@ -71,7 +70,6 @@ struct registrar *registrar_open(const struct registrar_setup *setup)
     struct registrar *registrar = mem_alloc(1, sizeof *registrar);
     registrar->setup = *setup;
     registrar->timer = timer_new(setup->loop, send_wanted, registrar);
-    registrar->notify = setup->config->database.notify;
     registrar->in_force = config_retain(setup->config);
     return registrar;
 }

@@ -22,6 +22,7 @@ enum source_state {
 struct source {
     struct source_setup setup;
     enum source_state state;
+    char *log_prefix; /* names the node, if it is one of several */
     int64_t started_at_ms;
     bool has_logged_outage;
     int64_t listener_changed_at_ms; /* NEVER once a heartbeat has told the database of it */
@@ -56,7 +57,7 @@ static void set_state(struct source *source, enum source_state state)
         /* Together, the endpoints count as a stream that makes a pass in each poll interval. */
         const struct source_setup *setup = &source->setup;
         int64_t passes_ms =
-            min_i64(setup->max_passes, INT32_MAX) * setup->config->database.poll_interval_ms;
+            min_i64(setup->max_passes, INT32_MAX) * setup->database->poll_interval_ms;
         if (passes_ms > 0)
             endpoints_end_passes(source->endpoints, source->started_at_ms + passes_ms);
         setup->started(setup->context);
@@ -70,7 +71,7 @@ static void on_database_up(void *context)
     struct source *source = context;
     if (source->has_logged_outage) {
         log_end_repeats(NULL);
-        log_info(NULL, "connected to the database");
+        log_info(NULL, "%sconnected to the database", source->log_prefix);
     }
     source->has_logged_outage = false;
     if (!registrar_is_current(source->registrar))
@@ -98,7 +99,7 @@ static void on_database_down(void *context, enum pg_connection_fault fault,
         source->setup.failed(source->setup.context, error);
     } else if (source->state != SOURCE_STOPPING) {
         source->has_logged_outage = true;
-        log_repeated(LOG_LEVEL_ERROR, NULL, "%s; trying again", error->text);
+        log_repeated(LOG_LEVEL_ERROR, NULL, "%s%s; trying again", source->log_prefix, error->text);
         source->setup.disconnected(source->setup.context);
     }
 }
@@ -157,10 +158,14 @@ static void on_registered(void *context, struct config *config, bool is_reload,
     sealer_restart(source->sealer);
 }
 
-static void on_refused(void *context, bool is_reload, const struct error *why)
+static void on_refused(void *context, struct config *config, bool is_reload,
+                       const struct error *why)
 {
     const struct source_setup *setup = &((struct source *)context)->setup;
-    (is_reload ? setup->reload_refused : setup->failed)(setup->context, why);
+    if (is_reload)
+        setup->reload_refused(setup->context, config, why);
+    else
+        setup->failed(setup->context, why);
 }
 
 /* Callbacks of the heartbeat */
@@ -246,7 +251,7 @@ static void on_endpoint_idle(void *context, struct worker *worker)
 static void open_delivery(struct source *source)
 {
     const struct source_setup *setup = &source->setup;
-    const struct database_config *config = &setup->config->database;
+    const struct database_config *config = setup->database;
     source->heartbeat =
         heartbeat_sender_open(&(struct heartbeat_sender_setup){.loop = setup->loop,
                                                                .database = source->database,
@@ -292,7 +297,7 @@ static void open_delivery(struct source *source)
 static void open_discovery(struct source *source)
 {
     const struct source_setup *setup = &source->setup;
-    const struct database_config *config = &setup->config->database;
+    const struct database_config *config = setup->database;
     source->poller = poller_open(&(struct poller_setup){.loop = setup->loop,
                                                         .database = source->database,
                                                         .heartbeat = source->heartbeat,
@@ -314,9 +319,9 @@ struct source *source_open(const struct source_setup *setup)
 {
     struct source *source = mem_alloc(1, sizeof *source);
     source->setup = *setup;
-    config_retain(setup->config);
+    source->log_prefix = setup->node ? mem_printf("node %s: ", setup->node) : mem_strdup("");
     source->database = db_client_open(&(struct db_client_setup){.loop = setup->loop,
-                                                                .config = &setup->config->database,
+                                                                .config = setup->database,
                                                                 .context = source,
                                                                 .up = on_database_up,
                                                                 .down = on_database_down,
@@ -324,6 +329,7 @@ struct source *source_open(const struct source_setup *setup)
     source->registrar = registrar_open(&(struct registrar_setup){.loop = setup->loop,
                                                                  .database = source->database,
                                                                  .config = setup->config,
+                                                                 .notify = setup->database->notify,
                                                                  .context = source,
                                                                  .registered = on_registered,
                                                                  .refused = on_refused});
@@ -336,13 +342,15 @@ struct source *source_open(const struct source_setup *setup)
                                .gauges = setup->is_observed ? &source->gauges : NULL};
     source->maintenance = maintenance_open(setup->loop, source->database, &jobs);
     source->sealer = sealer_open(setup->loop, source->database, source->registrar);
-    source->problems = problem_monitor_open(&(struct problem_monitor_setup){
-        .loop = setup->loop,
-        .database = source->database,
-        .heartbeat = source->heartbeat,
-        .streams = &source->streams,
-        .sealer = source->sealer,
-        .poll_interval_ms = setup->config->database.poll_interval_ms});
+    source->problems = problem_monitor_open(
+        &(struct problem_monitor_setup){.loop = setup->loop,
+                                        .database = source->database,
+                                        .heartbeat = source->heartbeat,
+                                        .streams = &source->streams,
+                                        .sealer = source->sealer,
+                                        .log_prefix = source->log_prefix,
+                                        .is_citus = setup->database->citus,
+                                        .poll_interval_ms = setup->database->poll_interval_ms});
     source->drain_check = (struct drain_check){.database = source->database,
                                                .streams = &source->streams,
                                                .endpoints = source->endpoints,
@@ -356,7 +364,7 @@ struct totals source_close(struct source *source)
     int64_t idle_passes = 0;
     if (source->started_at_ms > 0 && !workers_are_pinned(source->workers))
         idle_passes =
-            (clock_ms() - source->started_at_ms) / source->setup.config->database.poll_interval_ms;
+            (clock_ms() - source->started_at_ms) / source->setup.database->poll_interval_ms;
 
     db_client_close(source->database);
     problem_monitor_close(source->problems);
@@ -376,7 +384,7 @@ struct totals source_close(struct source *source)
         totals_add(&totals, &type->tally);
     endpoint_metrics_free(&source->endpoint_metrics);
     source_gauges_clear_unsent(&source->gauges);
-    config_release(source->setup.config);
+    free(source->log_prefix);
     free(source);
     return totals;
 }

@@ -7,9 +7,11 @@
 #include "pg/binary.h"
 #include "store/sql.h"
 
-struct query *problems_find(void)
+struct query *problems_find(bool is_citus)
 {
-    return query_new(sql_relay_problems, NULL, NULL);
+    struct query *query = query_new(sql_relay_problems, NULL, NULL);
+    query_flag(query, is_citus);
+    return query;
 }
 
 void problems_read(const PGresult *rows, struct problems *list)

@@ -7,7 +7,8 @@
 static struct stream_metrics billing = {.name = "billing"};
 static struct stream_metrics audit = {.name = "audit", .next = &billing};
 static struct problems problems;
-static struct metrics metrics = {.streams = &audit, .problems = &problems};
+static struct node_metrics database = {.streams = &audit, .problems = &problems};
+static struct metrics metrics = {.nodes = &database, .node_count = 1};
 static struct buf out;
 
 static void assert_has(const char *text)
@@ -36,7 +37,7 @@ START_TEST(every_digit_is_kept)
 {
     audit.tally.delivered = UINT64_MAX;
     audit.gauges.last_success_unix_s = 1772357400.25;
-    metrics.database.storage_bytes = 1234567890123;
+    database.database.storage_bytes = 1234567890123;
     metrics_render(&metrics, &out);
     assert_has("\noutboxd_delivered_total{stream=\"audit\"} 18446744073709551615\n");
     assert_has("\noutboxd_last_success_timestamp_seconds{stream=\"audit\"} 1772357400.25\n");
@@ -61,12 +62,12 @@ END_TEST
 START_TEST(a_subject_is_escaped_and_an_unsent_stream_has_only_gauges)
 {
     problems_add(&problems, "trigger_off", "\"a\\b\n\"", "");
-    metrics.unsent_streams = &(struct stream_metrics){.name = "old", .gauges.pending = 595};
+    database.unsent_streams = &(struct stream_metrics){.name = "old", .gauges.pending = 595};
     metrics_render(&metrics, &out);
     assert_has("\noutboxd_problem{kind=\"trigger_off\",subject=\"\\\"a\\\\b\\\\n\\\"\"} 1\n");
     assert_has("\noutboxd_pending{stream=\"old\"} 595\n");
     ck_assert_ptr_null(strstr(buf_text(&out), "outboxd_enabled{stream=\"old\"}"));
-    metrics.unsent_streams = NULL;
+    database.unsent_streams = NULL;
 }
 END_TEST
 

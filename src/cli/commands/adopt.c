@@ -8,6 +8,7 @@
 #include "cli/humanize.h"
 #include "cli/mapping.h"
 #include "cli/progress.h"
+#include "cli/shards.h"
 #include "cli/table.h"
 #include "cli/time_arg.h"
 #include "store/sql.h"
@@ -19,6 +20,8 @@ struct adoption {
     PGresult *found;  /* the row of adopt_table.sql */
     PGresult *zones;  /* the row of adopt_time_zone.sql */
     PGresult *script; /* the row of adopt_script.sql or adopt_undo.sql */
+    char *backfill;   /* the SQL of adopt_backfill.sql, for the table or the shard at hand */
+    int64_t copied;
     struct expression {
         struct source_column column;
         PGresult *checked; /* the row of adopt_expression.sql, which `column` points into */
@@ -108,6 +111,10 @@ static bool map_columns(struct adoption *adoption, struct error *error)
     }
     if (!mapping_complete(&adoption->mapping, error))
         return false;
+    if (cli_has(adoption->call, "backfill") && adoption->table.has_shards &&
+        (!adoption->mapping.sources[MAPPING_ID] || cli_has(adoption->call, "print")))
+        return error_set(error, "--backfill of a Citus table runs on each node, so it needs rows "
+                                "with an id, and cannot be printed");
     if (cli_has(adoption->call, "backfill") && !adoption->mapping.sources[MAPPING_ID] &&
         session_boolean(adoption->found, 0, "adopted"))
         return error_set(error, "its rows have no id, so --backfill would repeat those that are "
@@ -138,18 +145,31 @@ static char *print_map(const struct adoption *adoption)
 static bool write_script(struct adoption *adoption)
 {
     char *map = print_map(adoption);
-    struct buf order = {0};
-    mapping_add_order(&adoption->mapping, &order);
-    const char *condition = cli_value(adoption->call, "where");
-
     adoption->script = database_query(
         &adoption->database, sql_commands_adopt_script,
         SESSION_PARAMS(adoption->table.name, session_text(adoption->found, 0, "function"), map,
-                       mapping_id_is_unique(&adoption->mapping) ? "true" : "false",
-                       condition ? condition : "true", buf_text(&order)));
+                       mapping_id_is_unique(&adoption->mapping) ? "true" : "false"));
+    free(map);
+    return adoption->script != NULL;
+}
+
+/* `relation` is the table, or one of its shards. */
+static bool write_backfill(struct adoption *adoption, const char *relation)
+{
+    char *map = print_map(adoption);
+    struct buf order = {0};
+    mapping_add_order(&adoption->mapping, &order);
+    const char *condition = cli_value(adoption->call, "where");
+    PGresult *row =
+        database_query(&adoption->database, sql_commands_adopt_backfill,
+                       SESSION_PARAMS(adoption->table.name, relation, map,
+                                      condition ? condition : "true", buf_text(&order)));
+    free(adoption->backfill);
+    adoption->backfill = row ? mem_strdup(session_text(row, 0, "backfill")) : NULL;
+    PQclear(row);
     free(map);
     buf_free(&order);
-    return adoption->script != NULL;
+    return adoption->backfill != NULL;
 }
 
 static bool begin_change(struct database *database)
@@ -176,19 +196,18 @@ static bool change_trigger_and_commit(struct adoption *adoption, const char *scr
 }
 
 /* Copies the rows in the open transaction of `database`, and commits. */
-static bool backfill(struct adoption *adoption, struct database *database, int64_t *copied)
+static bool backfill(struct adoption *adoption, struct database *database)
 {
     struct error error;
     struct progress progress = progress_start("copying the rows");
     PGresult *result =
-        session_query(database->session, session_text(adoption->script, 0, "backfill"),
-                      SESSION_NO_PARAMS, &error);
+        session_query(database->session, adoption->backfill, SESSION_NO_PARAMS, &error);
     progress_finish(&progress);
     if (!result) {
         cli_fail(CLI_FAILED, "%s", error.text);
         return false;
     }
-    *copied = strtoll(PQcmdTuples(result), NULL, 10);
+    adoption->copied += strtoll(PQcmdTuples(result), NULL, 10);
     PQclear(result);
     return database_commit(database);
 }
@@ -196,7 +215,7 @@ static bool backfill(struct adoption *adoption, struct database *database, int64
 /* Finds a wrong --where or a missing grant before anything has changed. */
 static bool rehearse_backfill(struct adoption *adoption)
 {
-    char *explain = mem_printf("EXPLAIN %s", session_text(adoption->script, 0, "backfill"));
+    char *explain = mem_printf("EXPLAIN %s", adoption->backfill);
     PGresult *plan = database_query(&adoption->database, explain, SESSION_NO_PARAMS);
     bool sound = plan != NULL;
     PQclear(plan);
@@ -217,8 +236,8 @@ static bool check_grants(const struct adoption *adoption)
 
 static bool begin_adoption(struct adoption *adoption)
 {
-    return begin_change(&adoption->database) &&
-           (!cli_has(adoption->call, "backfill") || rehearse_backfill(adoption));
+    bool rehearses = cli_has(adoption->call, "backfill") && !adoption->table.has_shards;
+    return begin_change(&adoption->database) && (!rehearses || rehearse_backfill(adoption));
 }
 
 static bool create_trigger(struct adoption *adoption)
@@ -234,13 +253,19 @@ static bool create_trigger_and_keep_lock(struct adoption *adoption)
            change_trigger(adoption, session_text(adoption->script, 0, "adoption"));
 }
 
-/* A row that the trigger has forwarded meanwhile is known by its id. */
-static bool install_and_backfill_by_id(struct adoption *adoption, int64_t *copied)
+static bool backfill_from(struct database *database, const char *relation, void *context)
 {
-    struct database *database = &adoption->database;
+    struct adoption *adoption = context;
+    return write_backfill(adoption, relation) && begin_change(database) &&
+           backfill(adoption, database);
+}
+
+/* A row that the trigger has forwarded meanwhile is known by its id. */
+static bool install_and_backfill_by_id(struct adoption *adoption)
+{
     if (!create_trigger(adoption))
         return false;
-    if (begin_change(database) && backfill(adoption, database, copied))
+    if (shards_each(&adoption->database, &adoption->table, backfill_from, adoption))
         return true;
     cli_fail(CLI_FAILED, "%s is adopted, but its rows were not copied; run the command again",
              adoption->table.name);
@@ -251,7 +276,7 @@ static bool install_and_backfill_by_id(struct adoption *adoption, int64_t *copie
  * Without ids, the backfill must see exactly the rows from before the trigger. A second connection
  * takes its snapshot while the first still locks the table, and copies after the lock is released.
  */
-static bool install_and_backfill_by_snapshot(struct adoption *adoption, int64_t *copied)
+static bool install_and_backfill_by_snapshot(struct adoption *adoption)
 {
     struct database copier;
     int64_t snapshot_at_us;
@@ -259,7 +284,7 @@ static bool install_and_backfill_by_snapshot(struct adoption *adoption, int64_t 
                    database_script(&copier, sql_commands_adopt_one_snapshot) &&
                    create_trigger_and_keep_lock(adoption) &&
                    database_now(&copier, &snapshot_at_us) && database_commit(&adoption->database);
-    bool done = adopted && backfill(adoption, &copier, copied);
+    bool done = adopted && backfill(adoption, &copier);
     database_close(&copier);
     if (adopted && !done)
         cli_fail(
@@ -270,16 +295,15 @@ static bool install_and_backfill_by_snapshot(struct adoption *adoption, int64_t 
     return done;
 }
 
-static bool install(struct adoption *adoption, int64_t *copied)
+static bool install(struct adoption *adoption)
 {
     if (!cli_has(adoption->call, "backfill"))
         return create_trigger(adoption);
-    return adoption->mapping.sources[MAPPING_ID]
-               ? install_and_backfill_by_id(adoption, copied)
-               : install_and_backfill_by_snapshot(adoption, copied);
+    return adoption->mapping.sources[MAPPING_ID] ? install_and_backfill_by_id(adoption)
+                                                 : install_and_backfill_by_snapshot(adoption);
 }
 
-static void print_json(const struct adoption *adoption, int64_t copied)
+static void print_json(const struct adoption *adoption)
 {
     cJSON *json = mem_must(cJSON_CreateObject());
     cli_json_add_text(json, "table", adoption->table.name);
@@ -290,7 +314,7 @@ static void print_json(const struct adoption *adoption, int64_t copied)
         if (column)
             cli_json_add_text(map, mapping_field_name(field), column->name);
     }
-    cli_json_add_integer(json, "backfilled", copied);
+    cli_json_add_integer(json, "backfilled", adoption->copied);
     cli_print_json(json);
 }
 
@@ -308,7 +332,7 @@ static const char *remark_on(const struct mapping *mapping, size_t field)
     return field == MAPPING_OCCURRED_AT ? "read as UTC, unless now() filled it" : "read as UTC";
 }
 
-static void print_summary(const struct adoption *adoption, int64_t copied)
+static void print_summary(const struct adoption *adoption)
 {
     static const struct table_column headings[] = {
         {.heading = "FIELD"}, {.heading = "COLUMN"}, {.heading = ""}};
@@ -323,7 +347,7 @@ static void print_summary(const struct adoption *adoption, int64_t copied)
     cli_say("adopted %s: rows inserted there are now forwarded to %s.events", adoption->table.name,
             adoption->database.session->schema);
     if (cli_has(adoption->call, "backfill"))
-        cli_say("backfilled %s", humanize_count_of(copied, "row").text);
+        cli_say("backfilled %s", humanize_count_of(adoption->copied, "row").text);
     cli_printf("\n");
     table_print(table);
     table_free(table);
@@ -369,27 +393,28 @@ static enum cli_status adopt(struct adoption *adoption)
     const char *objection = session_text(adoption->found, 0, "objection");
     if (objection)
         return refuse(adoption, objection);
-    enum cli_status status = read_time_zones(adoption) ? set_fields(adoption) : CLI_FAILED;
+    enum cli_status status = shards_check(&adoption->database, &adoption->table, "adopt");
+    if (status == CLI_DONE)
+        status = read_time_zones(adoption) ? set_fields(adoption) : CLI_FAILED;
     if (status != CLI_DONE)
         return status;
     struct error error;
     if (!map_columns(adoption, &error))
         return refuse(adoption, error.text);
-    if (!write_script(adoption))
+    if (!write_script(adoption) || !write_backfill(adoption, adoption->table.name))
         return CLI_FAILED;
 
-    int64_t copied = 0;
     if (cli_has(adoption->call, "print")) {
         cli_printf("%s", session_text(adoption->script, 0, "adoption"));
         if (cli_has(adoption->call, "backfill"))
-            cli_printf("\n%s;\n", session_text(adoption->script, 0, "backfill"));
-    } else if (!check_grants(adoption) || !install(adoption, &copied)) {
+            cli_printf("\n%s;\n", adoption->backfill);
+    } else if (!check_grants(adoption) || !install(adoption)) {
         return CLI_FAILED;
     } else {
         if (cli_has(adoption->call, "json"))
-            print_json(adoption, copied);
+            print_json(adoption);
         else
-            print_summary(adoption, copied);
+            print_summary(adoption);
         source_table_warn_of_problems(&adoption->table, &adoption->database);
     }
     warn_of_risks(adoption);
@@ -458,6 +483,7 @@ static enum cli_status run(const struct cli_call *call)
     PQclear(adoption.found);
     PQclear(adoption.zones);
     PQclear(adoption.script);
+    free(adoption.backfill);
     for (size_t i = 0; i < cli_count(call, "set"); i++)
         PQclear(adoption.expressions[i].checked);
     free(adoption.expressions);

@@ -51,9 +51,9 @@ static enum cli_status list(struct database *database, const struct known_stream
     table_free(table);
     if (!done)
         return CLI_FAILED;
-    listing_finish(listing, filter.event_id ? NO_ATTEMPTS
-                                ", and `outboxd trace` shows whether the event exists"
-                                            : NO_ATTEMPTS);
+    listing_end_part(listing, filter.event_id ? NO_ATTEMPTS
+                                  ", and `outboxd trace` shows whether the event exists"
+                                              : NO_ATTEMPTS);
     return CLI_DONE;
 }
 
@@ -62,7 +62,7 @@ static enum cli_status run(const struct cli_call *call)
     struct listing listing;
     if (!listing_start(&listing, call, DEFAULT_LIMIT))
         return CLI_USAGE;
-    return streams_command(call, list, &listing);
+    return listing_finish(&listing, streams_command(call, list, &listing));
 }
 
 const struct cli_command cli_attempts = {

@@ -4,6 +4,7 @@
 #include "base/mem.h"
 #include "cli/commands.h"
 #include "cli/humanize.h"
+#include "cli/shards.h"
 #include "cli/snapshot.h"
 #include "cli/source_table.h"
 #include "store/sql.h"
@@ -182,6 +183,9 @@ static enum cli_status start(struct capture *capture)
     const char *objection = session_text(capture->plan, 0, "objection");
     if (objection)
         return cli_fail(CLI_USAGE, "cannot capture %s: %s", table->name, objection);
+    enum cli_status status = shards_check(&capture->database, table, "capture");
+    if (status != CLI_DONE)
+        return status;
     warn_of_revealed_columns(capture);
     if (cli_has(capture->call, "print")) {
         cli_printf("%s", session_text(capture->plan, 0, "script"));

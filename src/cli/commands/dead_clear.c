@@ -96,7 +96,7 @@ static void print_json(const struct clearing *clearing)
     }
     if (clearing->retries)
         mem_must(cJSON_AddBoolToObject(json, "stopped_at_limit", full));
-    cli_print_json(json);
+    nodes_print_json(clearing->database, json);
 }
 
 static void print_text(const struct clearing *clearing)

@@ -82,7 +82,7 @@ static enum cli_status list(struct database *database, const struct known_stream
     selection_free(&selection);
     table_free(table);
     if (status == CLI_DONE)
-        listing_finish(listing, selection_describe_none(call, database->config));
+        listing_end_part(listing, selection_describe_none(call, database->config));
     return status;
 }
 
@@ -91,7 +91,7 @@ static enum cli_status run(const struct cli_call *call)
     struct listing listing;
     if (!selection_check(call) || !listing_start(&listing, call, 0))
         return CLI_USAGE;
-    return streams_command(call, list, &listing);
+    return listing_finish(&listing, streams_command(call, list, &listing));
 }
 
 const struct cli_command cli_dead_list = {

@@ -56,7 +56,7 @@ static enum cli_status summarize(struct database *database, const struct known_s
         status = CLI_FAILED;
     selection_free(&selection);
     if (status == CLI_DONE)
-        listing_finish(listing, selection_describe_none(call, database->config));
+        listing_end_part(listing, selection_describe_none(call, database->config));
     return status;
 }
 
@@ -65,7 +65,7 @@ static enum cli_status run(const struct cli_call *call)
     struct listing listing;
     if (!selection_check(call) || !listing_start(&listing, call, 0))
         return CLI_USAGE;
-    return streams_command(call, summarize, &listing);
+    return listing_finish(&listing, streams_command(call, summarize, &listing));
 }
 
 const struct cli_command cli_dead_summary = {

@@ -82,7 +82,7 @@ static enum cli_status list(struct database *database, const struct cli_call *ca
     if (!done)
         return CLI_FAILED;
     bool is_narrowed = cli_has(call, "tenant") || cli_has(call, "failing");
-    listing_finish(listing, is_narrowed ? "no endpoints match" : "no endpoints");
+    listing_end_part(listing, is_narrowed ? "no endpoints match" : "no endpoints");
     return CLI_DONE;
 }
 
@@ -96,7 +96,7 @@ static enum cli_status run(const struct cli_call *call)
     if (status == CLI_DONE)
         status = list(&database, call, &listing);
     database_close(&database);
-    return status;
+    return listing_finish(&listing, status);
 }
 
 const struct cli_command cli_endpoints = {

@@ -29,12 +29,13 @@ static bool take_steps(struct session *session, const struct known_stream *strea
     return done;
 }
 
-static void print_json(const struct known_stream *stream, int64_t flushed)
+static void print_json(struct database *database, const struct known_stream *stream,
+                       int64_t flushed)
 {
     cJSON *json = mem_must(cJSON_CreateObject());
     cli_json_add_text(json, "stream", stream->name);
     cli_json_add_integer(json, "flushed", flushed);
-    cli_print_json(json);
+    nodes_print_json(database, json);
 }
 
 static enum cli_status flush(struct database *database, const struct known_streams *streams,
@@ -56,7 +57,7 @@ static enum cli_status flush(struct database *database, const struct known_strea
                         error.text, humanize_count_of(flushed, "event").text);
 
     if (cli_has(call, "json"))
-        print_json(stream, flushed);
+        print_json(database, stream, flushed);
     else
         cli_say("made %s of %s %s due now", humanize_count_of(flushed, "waiting event").text,
                 stream->noun, stream->name);

@@ -79,7 +79,7 @@ static enum cli_status list(struct database *database, const struct known_stream
     table_free(table);
     if (!done)
         return CLI_FAILED;
-    listing_finish(listing, "no entries");
+    listing_end_part(listing, "no entries");
     return CLI_DONE;
 }
 
@@ -89,7 +89,7 @@ static enum cli_status run(const struct cli_call *call)
     if (!period_check_flag(call, "since") || !period_check_flag(call, "until") ||
         !listing_start(&listing, call, DEFAULT_LIMIT))
         return CLI_USAGE;
-    return streams_command(call, list, &listing);
+    return listing_finish(&listing, streams_command(call, list, &listing));
 }
 
 const struct cli_command cli_history = {

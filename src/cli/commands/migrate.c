@@ -50,11 +50,11 @@ static void add_types(cJSON *result, const struct migration *migration)
         const struct migrated_type *type = &migration->types[i];
         cli_json_add_text(types, type->name, type->change);
         if (type->settings)
-            cJSON_AddItemReferenceToObject(settings, type->name, type->settings);
+            cJSON_AddItemToObject(settings, type->name, cJSON_Duplicate(type->settings, true));
     }
 }
 
-static void print_json(const struct migration *migration, const char *schema)
+static cJSON *describe(const struct migration *migration, const char *schema)
 {
     cJSON *result = cJSON_CreateObject();
     cli_json_add_text(result, "schema", schema);
@@ -66,16 +66,18 @@ static void print_json(const struct migration *migration, const char *schema)
         const struct migrated_stream *stream = &migration->streams[i];
         cli_json_add_text(streams, stream->name, stream->change);
         if (stream->settings)
-            cJSON_AddItemReferenceToObject(settings, stream->name, stream->settings);
+            cJSON_AddItemToObject(settings, stream->name, cJSON_Duplicate(stream->settings, true));
     }
     if (migration->type_count > 0)
         add_types(result, migration);
-    cli_print_json(result);
+    return result;
 }
 
 static void print_warnings(const struct migration *migration)
 {
     (void)cli_flush(); /* so that they follow the changes which they are about */
+    if (migration->warning)
+        cli_warn("%s", migration->warning);
     for (size_t i = 0; i < migration->stream_count; i++) {
         const struct migrated_stream *stream = &migration->streams[i];
         if (strcmp(stream->change, "absent") == 0)
@@ -87,16 +89,53 @@ static void print_warnings(const struct migration *migration)
     }
 }
 
+struct printing {
+    const char *schema;
+    bool json;
+    cJSON *nodes; /* with Citus and --json: the result of each */
+};
+
+static void add_node(cJSON *nodes, const struct migration_result *result, const char *schema)
+{
+    cJSON *node = result->migration ? describe(result->migration, schema) : cJSON_CreateObject();
+    if (!result->migration)
+        cli_json_add_text(node, "error", result->error.text);
+    cli_json_add_text(node, "node", result->node);
+    cJSON_AddItemToArray(nodes, node);
+}
+
+static void print_result(const struct migration_result *result, void *context)
+{
+    const struct printing *printing = context;
+    cli_set_node(result->node, result->node && !printing->json);
+    if (printing->json && result->node)
+        add_node(printing->nodes, result, printing->schema);
+    else if (printing->json && result->migration)
+        cli_print_json(describe(result->migration, printing->schema));
+    else if (result->migration)
+        print_text(result->migration, printing->schema);
+
+    if (result->migration)
+        print_warnings(result->migration);
+    else
+        cli_fail(CLI_FAILED, "%s", result->error.text);
+    cli_set_node(NULL, false);
+}
+
 static enum cli_status migrate(const struct config *config, bool json)
 {
-    struct error error;
-    struct migration *migration = migration_run(config, &error);
-    if (!migration)
-        return cli_fail(CLI_FAILED, "%s", error.text);
-    (json ? print_json : print_text)(migration, config->database.schema);
-    print_warnings(migration);
-    migration_free(migration);
-    return CLI_DONE;
+    struct printing printing = {config->database.schema, json, cJSON_CreateArray()};
+    enum migration_outcome outcome = migration_run(config, print_result, &printing);
+    if (outcome != MIGRATION_FAILED && printing.nodes->child) {
+        cJSON *coordinator = cJSON_Duplicate(printing.nodes->child, true);
+        cJSON_DeleteItemFromObject(coordinator, "node");
+        cJSON_AddItemReferenceToObject(coordinator, "nodes", printing.nodes);
+        cli_print_json(coordinator);
+    }
+    cJSON_Delete(printing.nodes);
+    if (outcome == MIGRATION_LACKS_WORKER)
+        cli_fail(CLI_FAILED, "not every node is migrated; run it again for the others");
+    return outcome == MIGRATION_DONE ? CLI_DONE : CLI_FAILED;
 }
 
 static enum cli_status run(const struct cli_call *call)

@@ -4,13 +4,13 @@
 #include "cli/streams.h"
 #include "store/sql.h"
 
-static void print_json(const struct known_stream *stream, bool pauses)
+static void print_json(struct database *database, const struct known_stream *stream, bool pauses)
 {
     cJSON *json = mem_must(cJSON_CreateObject());
     cli_json_add_text(json, "stream", stream->name);
     mem_must(cJSON_AddBoolToObject(json, "paused", pauses));
     mem_must(cJSON_AddBoolToObject(json, "changed", pauses != stream->paused));
-    cli_print_json(json);
+    nodes_print_json(database, json);
 }
 
 static void print_text(const struct known_stream *stream, bool pauses, bool breaker_open)
@@ -41,7 +41,7 @@ static enum cli_status set_paused(struct database *database, const struct known_
         return CLI_FAILED;
 
     if (cli_has(call, "json"))
-        print_json(stream, pauses);
+        print_json(database, stream, pauses);
     else
         print_text(stream, pauses, session_boolean(state, 0, "open"));
     if (stream->disabled_reason)

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/destination.h"
 #include "cli/preview_print.h"
+#include "store/cluster.h"
 #include "store/event_row.h"
 #include "store/schema.h"
 #include "store/session.h"
@@ -139,6 +140,26 @@ static PGresult *find_event(struct session *session, const struct stream_config 
               : session_query(session, newest, SESSION_PARAMS(stream->name, most), error);
 }
 
+/* Leaves `*session` at the first worker of a Citus cluster that has the event. */
+static PGresult *find_event_on_workers(struct session **session, const struct config *config,
+                                       const struct stream_config *stream, const char *id,
+                                       struct error *error)
+{
+    struct cluster cluster;
+    PGresult *found = NULL;
+    cluster_read(&cluster, *session, &config->database, error);
+    for (size_t i = 1; i < cluster.count && PQntuples(found) == 0; i++) {
+        PQclear(found);
+        session_close(*session);
+        *session = session_open(&cluster.nodes[i].database, error);
+        found = find_event(*session, stream, id, error);
+        if (!found)
+            cli_warn("node %s: %s", cluster.nodes[i].name, error->text);
+    }
+    cluster_free(&cluster);
+    return found;
+}
+
 /* Without --id no database is needed, so a new file can be tried before `migrate`. */
 static enum cli_status preview(const struct cli_call *call, const struct config *config,
                                const struct stream_config *stream)
@@ -147,6 +168,13 @@ static enum cli_status preview(const struct cli_call *call, const struct config 
     struct error error;
     struct session *session = session_open(&config->database, &error);
     PGresult *found = find_event(session, stream, id, &error);
+    PGresult *elsewhere = config->database.citus && found && PQntuples(found) == 0
+                              ? find_event_on_workers(&session, config, stream, id, &error)
+                              : NULL;
+    if (elsewhere) {
+        PQclear(found);
+        found = elsewhere;
+    }
 
     enum cli_status status;
     bool has_event = found && PQntuples(found) > 0;

@@ -50,13 +50,14 @@ static bool dead_letter_backlog(struct session *session, const struct known_stre
     return true;
 }
 
-static void print_json(const struct known_stream *stream, const struct removal *removal)
+static void print_json(struct database *database, const struct known_stream *stream,
+                       const struct removal *removal)
 {
     cJSON *json = mem_must(cJSON_CreateObject());
     cli_json_add_text(json, "stream", stream->name);
     cli_json_add_integer(json, "dead", removal->dead);
     cli_json_add_integer(json, "in_flight", removal->in_flight);
-    cli_print_json(json);
+    nodes_print_json(database, json);
 }
 
 static void print_text(const struct known_stream *stream, const struct removal *removal)
@@ -84,7 +85,7 @@ static enum cli_status remove_endpoint(struct database *database,
         cJSON *json = mem_must(cJSON_CreateObject());
         cli_json_add_text(json, "stream", endpoint->name);
         cli_json_add_integer(json, "discarded", discarded);
-        cli_print_json(json);
+        nodes_print_json(database, json);
     } else {
         cli_say("endpoint %s is deleted, with %s", endpoint->name,
                 humanize_count_of(discarded, "undelivered event").text);
@@ -119,7 +120,10 @@ static enum cli_status remove_stream(struct database *database, const struct kno
     if (!done)
         return cli_fail(CLI_FAILED, "cannot finish removing stream %s: %s", name, error.text);
 
-    (cli_has(call, "json") ? print_json : print_text)(stream, &removal);
+    if (cli_has(call, "json"))
+        print_json(database, stream, &removal);
+    else
+        print_text(stream, &removal);
     return CLI_DONE;
 }
 

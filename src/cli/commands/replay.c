@@ -13,6 +13,7 @@
 #include "store/sql.h"
 
 struct replay {
+    struct database *database;
     const struct known_stream *stream;
     struct time_arg_text began, since, until;
     int64_t from, beyond; /* the positions that are left to look through; none if `from` is 0 */
@@ -88,7 +89,7 @@ static void print_json(const struct replay *replay)
         cli_json_add_integer(json, "continue_from", replay->from);
     else
         mem_must(cJSON_AddNullToObject(json, "continue_from"));
-    cli_print_json(json);
+    nodes_print_json(replay->database, json);
 }
 
 static void print_text(const struct replay *replay)
@@ -106,9 +107,10 @@ static void print_text(const struct replay *replay)
 
 static char *command_for_rest(const struct replay *replay)
 {
-    return mem_printf("outboxd replay %s --since %s --until %s --from %" PRId64,
+    const struct cluster_node *node = replay->database->node;
+    return mem_printf("outboxd replay %s --since %s --until %s --from %" PRId64 "%s%s",
                       replay->stream->argument, replay->since.text, replay->until.text,
-                      replay->from);
+                      replay->from, node ? " --node " : "", node ? node->name : "");
 }
 
 static enum cli_status fail(const struct replay *replay, const struct error *error)
@@ -147,12 +149,15 @@ static enum cli_status replay_range(struct database *database, const struct know
                                     const struct cli_call *call, void *from)
 {
     struct replay replay = {
+        .database = database,
         .stream = streams_find_collecting(streams, database->config, call->operand),
         .from = *(const int64_t *)from,
     };
     enum cli_status status = replay.stream ? find_range(database, call, &replay) : CLI_USAGE;
     if (status != CLI_DONE)
         return status;
+    if (database->node && cli_has(call, "from") && !cli_has(call, "node"))
+        return cli_misuse(call, "--from is a position on one node, so it needs --node");
 
     bool json = cli_has(call, "json");
     if (!json)
@@ -174,8 +179,8 @@ static enum cli_status replay_range(struct database *database, const struct know
 }
 
 /* `outcome` is what the routine replay_event returned. */
-static enum cli_status report_event(const struct known_stream *stream, const struct cli_call *call,
-                                    const char *outcome)
+static enum cli_status report_event(struct database *database, const struct known_stream *stream,
+                                    const struct cli_call *call, const char *outcome)
 {
     const char *id = cli_value(call, "id");
     if (strcmp(outcome, "unknown") == 0)
@@ -201,7 +206,7 @@ static enum cli_status report_event(const struct known_stream *stream, const str
         cli_json_add_text(json, "id", id);
         cli_json_add_integer(json, "queued", queued);
         cli_json_add_integer(json, "already_pending", !queued);
-        cli_print_json(json);
+        nodes_print_json(database, json);
     } else if (queued) {
         cli_say("queued event %s on %s %s", id, stream->noun, stream->name);
     } else {
@@ -224,7 +229,8 @@ static enum cli_status replay_event(struct database *database, const struct know
                                       SESSION_PARAMS(stream->id, cli_value(call, "id")));
     if (!result)
         return CLI_FAILED;
-    enum cli_status status = report_event(stream, call, session_text(result, 0, "outcome"));
+    enum cli_status status =
+        report_event(database, stream, call, session_text(result, 0, "outcome"));
     PQclear(result);
     return status;
 }
@@ -234,7 +240,7 @@ static enum cli_status run(const struct cli_call *call)
     if (cli_has(call, "id")) {
         if (cli_has(call, "since") || cli_has(call, "until") || cli_has(call, "from"))
             return cli_misuse(call, "--id names one event, and goes with no time range");
-        return streams_command(call, replay_event, NULL);
+        return streams_command_for_event(call, cli_value(call, "id"), replay_event, NULL);
     }
     if (!cli_has(call, "since"))
         return cli_misuse(
@@ -261,6 +267,7 @@ const struct cli_command cli_replay = {
             {.name = "since", .value = "T", .help = "inserted at or after this time"},
             {.name = "until", .value = "T", .help = "inserted before this time; default: now"},
             {.name = "from", .value = "N", .help = "go on where a replay said that it stopped"},
+            {.name = "node", .value = "NODE", .help = "only on this node of a Citus cluster"},
             {.name = "json", .help = "print the result as JSON"},
             {0},
         },

@@ -9,20 +9,28 @@
 #include "config/endpoint.h"
 #include "daemon/daemon.h"
 
-/* As `outboxd migrate`, but it reports in the log, since stdout is for the result line. */
-static bool migrate(const struct config *config)
+static void log_migration(const struct migration_result *result, void *context)
+{
+    const struct config *config = context;
+    if (result->migration)
+        migration_log(result->migration, config->database.schema, result->node);
+    else if (result->node)
+        log_error(NULL, "node %s: %s", result->node, result->error.text);
+    else
+        log_error(NULL, "%s", result->error.text);
+}
+
+/*
+ * As `outboxd migrate`, but it reports in the log, since stdout is for the result line. A Citus
+ * worker that fails must not keep the relay from the others.
+ */
+static bool migrate(struct config *config)
 {
     log_configure(config->log_level, config->log_format);
-    struct error error;
-    struct migration *migration = migration_run(config, &error);
-    if (!migration) {
-        log_error(NULL, "%s", error.text);
-        log_finish();
-        return false;
-    }
-    migration_log(migration, config->database.schema);
-    migration_free(migration);
-    return true;
+    if (migration_run(config, log_migration, config) != MIGRATION_FAILED)
+        return true;
+    log_finish();
+    return false;
 }
 
 static enum cli_status relay(struct config *config, const struct daemon_options *options,
@@ -51,7 +59,8 @@ static enum cli_status relay(struct config *config, const struct daemon_options 
 
 static enum cli_status run(const struct cli_call *call)
 {
-    struct daemon_options options = {.bounds.until_empty = cli_has(call, "until-empty")};
+    struct daemon_options options = {.bounds.until_empty = cli_has(call, "until-empty"),
+                                     .migrate_node = migration_create_on_worker};
     if (!cli_number(call, "max-passes", INT32_MAX, &options.bounds.max_passes) ||
         !cli_number(call, "max-seconds", INT32_MAX, &options.bounds.max_seconds))
         return CLI_USAGE;

@@ -6,6 +6,7 @@
 #include <uv.h>
 
 #include "cli/commands.h"
+#include "cli/status_cluster.h"
 #include "cli/status_view.h"
 #include "cli/time_arg.h"
 
@@ -21,11 +22,18 @@ struct watch {
     struct status_view_history history;
 };
 
+static bool read_report(struct status_report *report, struct database *database,
+                        struct error *error)
+{
+    return database->config->database.citus ? status_cluster_read(report, database, error)
+                                            : status_report_read(report, database, error);
+}
+
 static enum cli_status print_once(struct database *database, bool json)
 {
     struct status_report report;
     struct error error;
-    bool was_read = status_report_read(&report, database, &error);
+    bool was_read = read_report(&report, database, &error);
     if (was_read && json) {
         cli_print_json(status_report_json(&report));
     } else if (was_read) {
@@ -36,6 +44,8 @@ static enum cli_status print_once(struct database *database, bool json)
         cli_write(buf_bytes(&out));
         buf_free(&out);
     }
+    if (was_read && status_cluster_lacks_node(&report))
+        was_read = error_set(&error, "not every node could be read");
     status_report_free(&report);
     return was_read ? CLI_DONE : cli_fail(CLI_FAILED, "%s", error.text);
 }
@@ -124,7 +134,7 @@ static bool refresh(struct watch *watch, bool reconnect)
     struct status_report report = {0};
     struct error error;
     bool was_read = (!reconnect || database_reconnect(watch->database, &error)) &&
-                    status_report_read(&report, watch->database, &error);
+                    read_report(&report, watch->database, &error);
     if (!watch->json)
         draw(watch, was_read ? &report : NULL, &error);
     else if (was_read)

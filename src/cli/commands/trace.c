@@ -2,8 +2,8 @@
 #include "base/mem.h"
 #include "cli/attempt_list.h"
 #include "cli/commands.h"
-#include "cli/database.h"
 #include "cli/humanize.h"
+#include "cli/nodes.h"
 #include "cli/row.h"
 #include "cli/table.h"
 #include "store/sql.h"
@@ -12,8 +12,8 @@ enum {
     MOST_ATTEMPTS = 100
 };
 
-static void print_json(const PGresult *event, const PGresult *rows, const PGresult *attempts,
-                       const struct cli_call *call)
+static void print_json(struct database *database, const PGresult *event, const PGresult *rows,
+                       const PGresult *attempts, const struct cli_call *call)
 {
     cJSON *json = row_json(event, 0);
     if (cli_has(call, "payload"))
@@ -30,7 +30,7 @@ static void print_json(const PGresult *event, const PGresult *rows, const PGresu
     cJSON *list = mem_must(cJSON_AddArrayToObject(json, "attempts"));
     for (int row = 0; row < PQntuples(attempts); row++)
         cJSON_AddItemToArray(list, attempt_list_json(attempts, row, cli_has(call, "reply")));
-    cli_print_json(json);
+    nodes_print_json(database, json);
 }
 
 static void print_event(const PGresult *event, bool with_payload)
@@ -144,8 +144,10 @@ static enum cli_status trace(struct database *database, const struct cli_call *c
     struct attempt_filter filter = {.event_id = call->operand, .bodies = cli_has(call, "reply")};
     PGresult *attempts = attempt_list_read(database, &filter, INT64_MAX, MOST_ATTEMPTS);
     enum cli_status status = attempts ? CLI_DONE : CLI_FAILED;
-    if (attempts)
-        (cli_has(call, "json") ? print_json : print_text)(event, rows, attempts, call);
+    if (attempts && cli_has(call, "json"))
+        print_json(database, event, rows, attempts, call);
+    else if (attempts)
+        print_text(event, rows, attempts, call);
     if (PQntuples(attempts) == MOST_ATTEMPTS)
         cli_note("these are the newest %d attempts; `outboxd attempts --id` can show more",
                  MOST_ATTEMPTS);
@@ -154,19 +156,21 @@ static enum cli_status trace(struct database *database, const struct cli_call *c
     return status;
 }
 
+static enum cli_status find_and_trace(struct database *database, const struct cli_call *call,
+                                      void *unused)
+{
+    (void)unused;
+    const char *largest = cli_has(call, "payload") ? ROW_LARGEST_PAYLOAD : NULL;
+    PGresult *event =
+        database_query(database, sql_commands_trace_event, SESSION_PARAMS(call->operand, largest));
+    enum cli_status status = event ? trace(database, call, event) : CLI_FAILED;
+    PQclear(event);
+    return status;
+}
+
 static enum cli_status run(const struct cli_call *call)
 {
-    struct database database;
-    enum cli_status status = database_open(&database, call);
-    if (status == CLI_DONE) {
-        const char *largest = cli_has(call, "payload") ? ROW_LARGEST_PAYLOAD : NULL;
-        PGresult *event = database_query(&database, sql_commands_trace_event,
-                                         SESSION_PARAMS(call->operand, largest));
-        status = event ? trace(&database, call, event) : CLI_FAILED;
-        PQclear(event);
-    }
-    database_close(&database);
-    return status;
+    return nodes_with_event(call, call->operand, find_and_trace, NULL);
 }
 
 const struct cli_command cli_trace = {

@@ -1,1 +1,1 @@
-SELECT key FROM @schema@.last_key($1::oid)
+SELECT key FROM @schema@.last_key($1::regclass)

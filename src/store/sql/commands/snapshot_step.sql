@@ -1,1 +1,1 @@
-SELECT * FROM @schema@.snapshot_step($1::oid, $2, $3)
+SELECT * FROM @schema@.snapshot_step($1::regclass, $2, $3)

@@ -1,6 +1,7 @@
 -- The table that a person means by $1, and what this role may do with it.
 SELECT c.oid, format('%I.%I', n.nspname, c.relname) AS name,
        quote_literal(concat(nullif(n.nspname, 'public') || '.', c.relname, ':')) AS id_prefix,
+       @schema@.citus_kind(c.oid) IS NOT NULL AS has_shards,
        greatest(c.reltuples, 0)::bigint AS estimated_rows,
        has_schema_privilege('@schema@'::regnamespace::oid, 'CREATE') AS may_create,
        has_table_privilege(c.oid, 'TRIGGER') AS may_trigger,

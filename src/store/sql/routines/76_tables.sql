@@ -25,6 +25,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         WHEN n.nspname ~ '^pg_' OR n.nspname = 'information_schema' THEN 'it is the system''s'
         WHEN c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid)
             THEN format('rows of the tables that inherit from it would be missed; %s those', p_verb)
+        ELSE @schema@.citus_objection(p_table)
     END
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = p_table
 $$;

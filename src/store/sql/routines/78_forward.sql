@@ -67,11 +67,15 @@ BEGIN
 END $$;
 
 -- Whether this session copies the table along with the outbox, where its rows have their events.
+-- A move or a split of a Citus shard also copies rows that have had their events.
 CREATE OR REPLACE FUNCTION @schema@.copies_events_too() RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
     RETURN pg_sequence_last_value('@schema@.registered_here') IS NULL
         OR (@schema@.is_subscribed('@schema@.queue')
-            AND EXISTS (SELECT FROM pg_stat_subscription WHERE pid = pg_backend_pid()));
+            AND EXISTS (SELECT FROM pg_stat_subscription WHERE pid = pg_backend_pid()))
+        OR (@schema@.citus_role() IS NOT NULL
+            AND EXISTS (SELECT FROM pg_stat_subscription
+                        WHERE pid = pg_backend_pid() AND subname ~ '^citus_shard_(move|split)_'));
 END $$;
 
 -- Makes an event of an inserted row, unless a retained event has the same id and content.
@@ -128,13 +132,10 @@ BEGIN
 END $$;
 
 -- The condition of a partitioned table's AFTER INSERT trigger, so it runs right after each insert.
-CREATE OR REPLACE FUNCTION @schema@.is_new_row() RETURNS boolean
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    IF current_setting('outboxd.row_moves', true)
-       = concat_ws(' ', date_part('epoch', statement_timestamp()), pg_trigger_depth()) THEN
-        PERFORM set_config('outboxd.row_moves', '', true);
-        RETURN false;
-    END IF;
-    RETURN true;
-END $$;
+-- It calls no routine of the outbox, since Citus makes the trigger on a node before that has one.
+CREATE OR REPLACE FUNCTION @schema@.new_row_condition() RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT $sql$CASE WHEN current_setting('outboxd.row_moves', true)
+                          = concat_ws(' ', date_part('epoch', statement_timestamp()), pg_trigger_depth())
+                     THEN set_config('outboxd.row_moves', '', true) <> '' -- false, for this one row
+                     ELSE true END$sql$
+$$;

@@ -13,7 +13,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
             WHERE d.refclassid = 'pg_proc'::regclass AND d.refobjid = p.oid
               AND d.classid = 'pg_trigger'::regclass AND t.tgparentid = 0
               AND t.tgtype & 4 <> 0 -- on INSERT
-            LIMIT 1),
+            ORDER BY @schema@.is_shard(t.tgrelid) LIMIT 1),
            note ->> 'schema', coalesce(note ->> 'table', substring(p.proname, '^forward_[0-9]+_(.*)')),
            coalesce(note ->> 'adopted_at', '-infinity')::timestamptz
     FROM pg_proc p, @schema@.json_or_string(obj_description(p.oid, 'pg_proc')) note
@@ -47,15 +47,15 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 $$;
 
 -- The statement that defines a forwarder. The usual row takes one INSERT and no further call.
--- tie_forwarder_to_table fills in the two constants of type regclass.
+-- tie_forwarder_to_table fills in the two constants of type regclass. p_guard is that of forwarder_guard.
 CREATE OR REPLACE FUNCTION @schema@.forwarder_definition(
-    p_forwarder text, p_map json, p_id_is_unique boolean
+    p_forwarder text, p_map json, p_id_is_unique boolean, p_guard text = NULL
 ) RETURNS text LANGUAGE sql STABLE AS $$
     SELECT format(
 $sql$CREATE OR REPLACE FUNCTION %s() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS %s$sql$,
         p_forwarder, @schema@.dollar_quoted(format($sql$
-BEGIN
+BEGIN%6$s
     IF TG_OP <> 'INSERT' THEN -- only for a partitioned table
         PERFORM @schema@.note_row_change(TG_OP, TG_RELID, old.ctid);
         IF TG_OP = 'UPDATE' THEN
@@ -77,18 +77,32 @@ BEGIN
     RETURN NULL;
 END
 $sql$, string_agg(key, ', '), string_agg(value, ',' || chr(10) || repeat(' ', 11)),
-       coalesce(p_map ->> 'id', 'NULL'), p_id_is_unique::text, @schema@.event_expression(p_map))))
+       coalesce(p_map ->> 'id', 'NULL'), p_id_is_unique::text, @schema@.event_expression(p_map), p_guard)))
     FROM json_each_text(p_map)
+$$;
+
+-- What a Citus table's forwarder does first, or NULL. Its constants are the table's name, so after a
+-- rename it must do without the statements that hold them.
+CREATE OR REPLACE FUNCTION @schema@.forwarder_guard(p_table regclass, p_map json, p_id_is_unique boolean)
+RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT @schema@.outbox_guard(p_table) || format($sql$
+    IF TG_OP = 'INSERT' AND to_regclass(%L) IS NULL THEN
+        PERFORM @schema@.forward(%s, %s);
+        RETURN NULL;
+    END IF;$sql$, p_table, @schema@.event_expression(p_map), p_id_is_unique::text)
 $$;
 
 -- A session keeps a trigger function's plans when a column of the table changes its type, and its
 -- inserts then fail until it reconnects. But it discards a plan that has the table as a constant.
--- The constant is the OID, since a name would fail the inserts once the table is renamed.
+-- The constant is the OID, since a name would fail the inserts once the table is renamed. Only
+-- for a Citus table is it the name, since each node has another OID for the table.
 CREATE OR REPLACE FUNCTION @schema@.tie_forwarder_to_table(p_forwarder regproc, p_table regclass)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     EXECUTE replace(pg_get_functiondef(p_forwarder), '''0''::regclass IS NOT NULL',
-                    format('%L::regclass IS NOT NULL', p_table::oid));
+                    format('%L::regclass IS NOT NULL',
+                           CASE WHEN @schema@.citus_kind(p_table) IS NULL THEN p_table::oid::text
+                                ELSE p_table::text END));
 END $$;
 
 -- Runs a statement that locks an application's table. The application's writes queue behind a
@@ -99,6 +113,8 @@ LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$
 DECLARE
     wait_ms int;
 BEGIN
+    -- Citus refuses triggers by default, since one on a shard sees only that node. These need no more.
+    PERFORM set_config('citus.enable_unsafe_triggers', 'on', true) WHERE @schema@.citus_role() IS NOT NULL;
     FOREACH wait_ms IN ARRAY '{100, 100, 200, 200, 400, 400}'::int[] LOOP
         BEGIN
             PERFORM set_config('lock_timeout', wait_ms::text, true);
@@ -128,10 +144,12 @@ RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM pg_trigger WHERE tgrelid = p_table AND tgfoid = p_forwarder
 $$;
 
+-- Not for a Citus table: a shard move repeats its changes in a replica session, on another node.
 CREATE OR REPLACE FUNCTION @schema@.try_to_enable_always(p_table regclass, p_function regproc)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF EXISTS (SELECT FROM pg_trigger WHERE tgfoid = p_function AND tgenabled <> 'A') THEN
+    IF EXISTS (SELECT FROM pg_trigger WHERE tgfoid = p_function AND tgenabled <> 'A')
+       AND @schema@.citus_kind(p_table) IS NULL THEN
         PERFORM @schema@.execute_between_writers(@schema@.enable_always_statement(p_table, p_function));
     END IF;
 EXCEPTION WHEN insufficient_privilege THEN
@@ -144,18 +162,19 @@ CREATE OR REPLACE FUNCTION @schema@.create_adoption_triggers(p_table regclass, p
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     triggers record := @schema@.adoption_triggers();
+    is_partitioned boolean := (SELECT relkind = 'p' FROM pg_class WHERE oid = p_table);
 BEGIN
+    -- One statement at a time, as Citus needs them.
     PERFORM @schema@.execute_between_writers(format(
-        CASE relkind WHEN 'p' THEN
-            'CREATE OR REPLACE TRIGGER %3$I AFTER INSERT ON %1$s '
-            'FOR EACH ROW WHEN (@schema@.is_new_row()) EXECUTE FUNCTION %2$s(); '
-            'CREATE OR REPLACE TRIGGER %4$I BEFORE UPDATE OR DELETE ON %1$s '
-            'FOR EACH ROW EXECUTE FUNCTION %2$s()'
-        ELSE
-            'CREATE OR REPLACE TRIGGER %3$I AFTER INSERT ON %1$s '
-            'FOR EACH ROW EXECUTE FUNCTION %2$s()'
-        END, p_table, p_forwarder, triggers.on_insert, triggers.on_move))
-    FROM pg_class WHERE oid = p_table;
+        'CREATE OR REPLACE TRIGGER %I AFTER INSERT ON %s FOR EACH ROW %s EXECUTE FUNCTION %s()',
+        triggers.on_insert, p_table,
+        CASE WHEN is_partitioned THEN format('WHEN (%s)', @schema@.new_row_condition())
+             ELSE @schema@.once_per_row(p_table) END, p_forwarder));
+    IF is_partitioned THEN
+        PERFORM @schema@.execute_between_writers(format(
+            'CREATE OR REPLACE TRIGGER %I BEFORE UPDATE OR DELETE ON %s FOR EACH ROW EXECUTE FUNCTION %s()',
+            triggers.on_move, p_table, p_forwarder));
+    END IF;
 END $$;
 
 CREATE OR REPLACE FUNCTION @schema@.label_forwarder(

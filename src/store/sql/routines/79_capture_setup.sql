@@ -10,7 +10,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
             WHERE d.refclassid = 'pg_proc'::regclass AND d.refobjid = p.oid
               AND d.classid = 'pg_trigger'::regclass AND t.tgparentid = 0
               AND t.tgtype & 1 <> 0 -- for each row
-            LIMIT 1),
+            ORDER BY @schema@.is_shard(t.tgrelid) LIMIT 1),
            split_part(p.prosrc, '$definition$', 2)::jsonb
     FROM pg_proc p
     WHERE p.pronamespace = '@schema@'::regnamespace AND p.proname ~ '^capture_[0-9]+_'
@@ -101,8 +101,8 @@ $$;
 
 -- Defines a capture's function. Its settings make a value look the same whichever session wrote it;
 -- snapshot_step has them too.
-CREATE OR REPLACE FUNCTION @schema@.define_capture(p_function text, p_definition jsonb) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE OR REPLACE FUNCTION @schema@.define_capture(p_function text, p_table regclass, p_definition jsonb)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     EXECUTE format(
 $sql$CREATE OR REPLACE FUNCTION %s() RETURNS trigger
@@ -112,12 +112,12 @@ SET IntervalStyle = 'iso_8601' SET extra_float_digits = 1 SET bytea_output = 'he
         p_function, format($sql$
 DECLARE
     definition CONSTANT jsonb := $definition$%s$definition$;
-BEGIN
+BEGIN%s
     PERFORM @schema@.capture_change(
         definition, @schema@.numbered_table(definition, %L::regproc, TG_RELID), to_json(old), to_json(new));
     RETURN NULL;
 END
-$sql$, replace(p_definition::text, '$', E'\\u0024'), p_function));
+$sql$, replace(p_definition::text, '$', E'\\u0024'), @schema@.outbox_guard(p_table), p_function));
     EXECUTE format('REVOKE ALL ON FUNCTION %s() FROM PUBLIC', p_function);
 END $$;
 
@@ -132,7 +132,7 @@ BEGIN
         IF lost.captured IS NULL THEN
             PERFORM @schema@.execute_between_writers(format('DROP FUNCTION %s() CASCADE', lost.function));
         ELSE
-            PERFORM @schema@.define_capture(lost.function::text, lost.definition
+            PERFORM @schema@.define_capture(lost.function::text, lost.captured, lost.definition
                                             || jsonb_build_object('schema', nspname, 'table', relname))
             FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = lost.captured;
         END IF;
@@ -151,10 +151,12 @@ BEGIN
     IF (SELECT count(*) FILTER (WHERE tgrelid = p_table) < 2 OR bool_or(tgenabled IN ('D', 'R'))
         FROM pg_trigger WHERE tgfoid = p_function) THEN
         PERFORM @schema@.execute_between_writers(format(
-            'CREATE OR REPLACE TRIGGER %3$I AFTER INSERT OR UPDATE OR DELETE ON %1$s '
-            'FOR EACH ROW EXECUTE FUNCTION %2$s(); '
-            'CREATE OR REPLACE TRIGGER %4$I AFTER TRUNCATE ON %1$s EXECUTE FUNCTION %2$s()',
-            p_table, p_function, '_outboxd_capture_' || outbox, '_outboxd_truncate_' || outbox));
+            'CREATE OR REPLACE TRIGGER %I AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW %s '
+            'EXECUTE FUNCTION %s()',
+            '_outboxd_capture_' || outbox, p_table, @schema@.once_per_row(p_table), p_function));
+        PERFORM @schema@.execute_between_writers(format(
+            'CREATE OR REPLACE TRIGGER %I AFTER TRUNCATE ON %s EXECUTE FUNCTION %s()',
+            '_outboxd_truncate_' || outbox, p_table, p_function));
     END IF;
     PERFORM @schema@.try_to_enable_always(p_table, p_function);
 END $$;
@@ -181,17 +183,19 @@ BEGIN
     WHILE function_name IS NULL LOOP -- after a restore, another table's function may have this number
         function_name := format('@schema@.%I', format('capture_%s_%s', number, t.relname)::name);
         IF to_regproc(function_name) IS NULL THEN
-            PERFORM @schema@.define_capture(function_name, '{}'); -- to learn its OID
+            PERFORM @schema@.define_capture(function_name, p_table, '{}'); -- to learn its OID
         ELSE
             function_name := NULL;
             number := number + 1;
         END IF;
     END LOOP;
 
-    PERFORM @schema@.define_capture(function_name, jsonb_build_object(
+    PERFORM @schema@.define_capture(function_name, p_table, jsonb_build_object(
         'schema', t.nspname, 'table', t.relname,
         'prefix', concat(nullif(t.nspname, 'public') || '.', t.relname),
-        'table_oid', p_table::oid, 'function_oid', function_name::regproc::oid,
+        'table_oid', p_table::oid,
+        -- The shards of a Citus table number their columns in their own way, like a restored copy.
+        'function_oid', CASE WHEN @schema@.citus_kind(p_table) IS NULL THEN function_name::regproc::oid ELSE 0 END,
         'key', @schema@.numbered_columns(p_table, plan.key),
         'tenant', @schema@.numbered_columns(p_table, array_remove(ARRAY[plan.tenant], NULL)),
         'listed', @schema@.numbered_columns(p_table, plan.listed),

@@ -69,8 +69,11 @@ DECLARE
     ends_at timestamptz;
     batch @schema@.events[] := '{}';
 BEGIN
+    -- Citus counts a lock on a shard as a change to it.
+    PERFORM set_config('citus.enable_manual_changes_to_shards', 'on', true) WHERE @schema@.is_shard(p_table);
     EXECUTE format('LOCK %s IN ACCESS SHARE MODE', p_table); -- so that no column is renamed meanwhile
-    SELECT * INTO capture FROM @schema@.captures() WHERE captured = p_table;
+    SELECT known.* INTO capture -- by its trigger, since p_table may be a shard of the captured table
+    FROM @schema@.captures() known JOIN pg_trigger ON tgfoid = known.function WHERE tgrelid = p_table;
     IF NOT FOUND THEN
         RAISE object_not_in_prerequisite_state USING MESSAGE = format('%s is no longer captured', p_table);
     END IF;

@@ -6,7 +6,8 @@ CREATE OR REPLACE FUNCTION @schema@.trigger_state(p_table regclass, p_function r
 RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE WHEN count(*) FILTER (WHERE tgrelid = p_table) < p_needed
                      OR bool_or(tgenabled IN ('D', 'R')) THEN 'off'
-                WHEN bool_and(tgenabled = 'A') THEN 'ok' ELSE 'skips_replicas' END
+                WHEN bool_and(tgenabled = 'A') OR @schema@.citus_kind(p_table) IS NOT NULL THEN 'ok'
+                ELSE 'skips_replicas' END
     FROM pg_trigger WHERE tgfoid = p_function
 $$;
 
@@ -18,7 +19,8 @@ RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
         WHEN c.key IS DISTINCT FROM @schema@.key_names(p_table)
             THEN 'its primary key has changed, and aggregate_id is still made of the earlier one'
         WHEN p_definition -> 'listed' = 'null' THEN CASE WHEN NOT present <@ c.listed
-            THEN 'it was restored and has new columns, which are left out since they may be excluded ones' END
+            THEN concat('it ', CASE WHEN @schema@.citus_kind(p_table) IS NULL THEN 'was restored and ' END,
+                        'has new columns, which are left out since they may be excluded ones') END
         WHEN cardinality(c.listed) < jsonb_array_length(p_definition -> 'listed') OR NOT c.listed <@ present
             THEN 'one of its --columns is gone'
     END

@@ -1,9 +1,15 @@
 -- The rest of the DO block that store/schema.c begins with `steps`. A step is a migration's version
 -- and SQL, or NULL and a file of routines. One statement is one transaction, whichever tool runs
 -- it, so a schema is never left between two versions.
+    -- With these on, Citus would make the outbox the cluster's. It must be this node's own.
+    citus_settings CONSTANT text[] := ARRAY(
+        SELECT name FROM pg_catalog.unnest(ARRAY['citus.enable_ddl_propagation', 'citus.use_citus_managed_tables',
+                                                 'citus.enable_schema_based_sharding']) name
+        WHERE pg_catalog.current_setting(name, true) IS NOT NULL);
     caller_settings CONSTANT text[] := ARRAY(
         SELECT ARRAY[name, pg_catalog.current_setting(name)]
-        FROM pg_catalog.unnest(ARRAY['role', 'lock_timeout', 'client_min_messages', 'search_path']) name);
+        FROM pg_catalog.unnest(pg_catalog.array_cat(
+            ARRAY['role', 'lock_timeout', 'client_min_messages', 'search_path'], citus_settings)) name);
     -- Readers of views first, then relays, then producers: each kind can finish with the locks that
     -- come later, and producers wait the shortest time.
     lock_order CONSTANT name[] := '{stream_health, deliveries, dead_letters, relays, stream_state,
@@ -23,6 +29,7 @@ BEGIN
     -- Or a column's default could be bound to an operator that someone else has put in `public`.
     PERFORM pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true);
     PERFORM set_config('client_min_messages', 'warning', true);
+    PERFORM set_config(name, 'off', true) FROM unnest(citus_settings) name;
     IF current_setting('server_version_num')::int < 140000 THEN
         RAISE 'outboxd needs PostgreSQL 14 or later';
     END IF;

@@ -1,0 +1,1 @@
+SELECT @schema@.citus_role() AS role

@@ -1,0 +1,1 @@
+SELECT @schema@.remember_workers()

@@ -1,0 +1,339 @@
+"""outboxd on a real Citus cluster. Skipped where the extension is not installed."""
+
+import json
+import signal
+import threading
+from collections import Counter
+from contextlib import contextmanager
+
+import psycopg2
+import pytest
+
+from harness import Outboxd, wait_until
+from harness.admin import Admin
+from harness.citus import Citus, CitusServers, is_installed, name_of
+
+needs_citus = pytest.mark.skipif(not is_installed(), reason="the extension citus is not installed")
+
+TABLES = """
+    CREATE TABLE messages (shop int, id uuid DEFAULT gen_random_uuid(), action text DEFAULT 'sent',
+                           payload jsonb DEFAULT '{}', PRIMARY KEY (shop, id));
+    CREATE TABLE orders (shop int, id int, total int, card text, PRIMARY KEY (shop, id));
+    SELECT create_distributed_table('messages', 'shop');
+    SELECT create_distributed_table('orders', 'shop');
+"""
+
+
+class Shop:
+    """A cluster with the tables above, the program, and a receiver for its stream `audit`."""
+
+    def __init__(self, citus, outboxd, receiver):
+        self.citus, self.outboxd, self.receiver = citus, outboxd, receiver
+        self.db = citus.coordinator
+        self.admin = Admin()
+        self.db.psql(TABLES)
+        self.configure()
+
+    def configure(self, streams=None, **database):
+        audit = {"url": self.receiver.url, "retry": {"base": "50ms"}}
+        self.outboxd.configure(database={"citus": True, "poll_interval": "100ms", **database},
+                               admin=self.admin.config, streams=streams or {"audit": audit})
+
+    def adopt(self):
+        self.outboxd.run("migrate")
+        self.outboxd.run("adopt", "messages")
+
+    def start(self):
+        relay = self.outboxd.start()
+        self.admin.wait_ready()
+        return relay
+
+    def send(self, node, count=1):
+        """Commits messages that are stored on this worker, and returns their ids."""
+        return self.db.column("INSERT INTO messages (shop) SELECT %s FROM generate_series(1, %s) "
+                              "RETURNING id::text", self.citus.key_on("messages", node), count)
+
+    def assert_each_message_arrived_once(self):
+        committed = self.db.column("SELECT id::text FROM messages")
+        assert committed
+        wait_until(lambda: set(committed) <= set(self.receiver.ids()), "every message")
+        arrived = [event["id"] for event in self.receiver.events() if event["action"] == "sent"]
+        assert Counter(arrived) == Counter(committed)
+
+    @contextmanager
+    def writing(self):
+        """Meanwhile, transactions that span the shards commit; every fifth is rolled back."""
+        stop, failures, rounds = threading.Event(), [], [0]
+
+        def write():
+            connection = self.db.connect()
+            try:
+                while not stop.wait(0.01):
+                    rounds[0] += 1
+                    connection.cursor().execute(
+                        "INSERT INTO messages (shop) VALUES (1), (2), (3), (6);"
+                        "INSERT INTO orders VALUES (1, %(n)s, 1), (2, %(n)s, 1), (3, %(n)s, 1)",
+                        {"n": rounds[0]})
+                    connection.commit() if rounds[0] % 5 else connection.rollback()
+            except psycopg2.Error as error:
+                failures.append(error)
+
+        def wait_for_rounds():
+            wanted = rounds[0] + 10
+            wait_until(lambda: failures or rounds[0] > wanted, "more transactions")
+
+        writer = threading.Thread(target=write)
+        writer.start()
+        try:
+            wait_for_rounds()
+            yield
+            wait_for_rounds()
+        finally:
+            stop.set()
+            writer.join()
+        assert not failures
+
+
+@pytest.fixture(scope="module")
+def servers():
+    with CitusServers() as started:
+        yield started
+
+
+@pytest.fixture
+def shop(servers, outboxd: Outboxd, receiver):
+    with Citus(servers) as citus:
+        outboxd.database_url = citus.coordinator.url
+        yield Shop(citus, outboxd, receiver)
+        outboxd.close()
+
+
+def events_on(node):
+    return node.scalar("SELECT count(*) FROM outbox.events")
+
+
+@needs_citus
+def test_two_relays_send_each_event_once_across_nodes_and_shard_moves(shop, outboxd, receiver):
+    citus, (first, second) = shop.citus, shop.citus.workers
+    shop.adopt()
+    outboxd.run("capture", "orders")
+    relays = [shop.start(), outboxd.start()]
+
+    with shop.writing():
+        for mode in ("block_writes", "force_logical"):
+            source = citus.shard_of("messages", 1)[1]
+            citus.move("messages", 1, second if source is first else first, mode)
+    direct = shop.db.emit(1)
+
+    orders = shop.db.scalar("SELECT count(*) FROM orders")
+    messages = shop.db.scalar("SELECT count(*) FROM messages")
+    assert events_on(first) and events_on(second) and events_on(shop.db) == 1
+    assert events_on(first) + events_on(second) == orders + messages
+    receiver.wait_for_events(orders + messages + 1)
+    assert sum(relay.stop()["delivered"] for relay in relays) == orders + messages + 1
+    shop.assert_each_message_arrived_once()
+    assert direct[0] in receiver.ids()
+    assert len({e["aggregate_id"] for e in receiver.events()
+                if e["action"] == "orders.inserted"}) == orders
+    assert [w["kind"] for w in outboxd.json("status", "--json")["warnings"]] == ["no_relay"]
+
+
+@needs_citus
+def test_a_node_joins_and_is_drained_and_removed_with_a_backlog(shop, outboxd, receiver):
+    citus, spare = shop.citus, shop.citus.spare
+    shop.adopt()
+    shop.db.psql("""
+        CREATE TABLE log (shop int, day int, action text, payload jsonb) PARTITION BY LIST (day);
+        CREATE TABLE log_1 PARTITION OF log FOR VALUES IN (1);
+        CREATE TABLE log_2 PARTITION OF log FOR VALUES IN (2);
+        SELECT create_distributed_table('log', 'shop')""")
+    outboxd.run("adopt", "log")
+    outboxd.run("pause", "audit")
+
+    # With no relay running, a write to the new node fails rather than lose its event.
+    citus.call("citus_add_node", spare)
+    citus.move("messages", 1, spare)
+    with pytest.raises(psycopg2.Error, match="no outbox yet.*outboxd migrate"):
+        shop.send(spare)
+    assert f"node {name_of(spare)}: " in outboxd.run("capture", "orders", status=1).stderr
+
+    relay = shop.start()
+    relay.wait_for_log(f"node {name_of(spare)}: serving")
+    assert spare.scalar("SELECT paused FROM outbox.stream_health")
+    shop.send(spare, 20)
+    shop.db.execute("INSERT INTO log VALUES (1, 1, 'logged', '{}'); UPDATE log SET day = 2")
+
+    citus.call("citus_drain_node", spare, "block_writes")
+    shop.db.execute("CALL citus_cleanup_orphaned_resources()", user="postgres")
+    citus.call("citus_remove_node", spare)
+    relay.stop()
+    status = outboxd.json("status", "--json")
+    assert {(n["node"], n["pending"]) for n in status["nodes"] if n["state"] == "removed"} == {
+        (name_of(spare), 21)}
+
+    relay = shop.start()
+    outboxd.run("resume", "audit")
+    relay.wait_for_log(f"node {name_of(spare)}: no longer serving")
+    shop.assert_each_message_arrived_once()
+    assert len(outboxd.json("status", "--json")["nodes"]) == 3
+
+    citus.call("citus_add_node", spare)
+    citus.move("messages", 1, spare)
+    shop.send(spare)
+    shop.assert_each_message_arrived_once()
+    assert relay.stop()["delivered"] == 22
+
+
+@needs_citus
+def test_a_dead_node_delays_only_its_own_events(shop, outboxd, receiver):
+    dead, alive = shop.citus.workers
+    shop.adopt()
+    waiting = shop.send(dead, 3)
+    sent = shop.send(alive, 2)
+    dead.cluster.stop("immediate")
+
+    job = outboxd.run("run", "--until-empty", status=1)
+    assert f"node {name_of(dead)} could not be served" in job.stderr
+    assert sorted(receiver.ids()) == sorted(sent)
+
+    relay = shop.start()
+    assert f"node {name_of(dead)} is not served" in shop.admin.text("/readyz")
+    metrics = shop.admin.metrics()
+    assert metrics[f'outboxd_database_up{{node="{name_of(dead)}"}}'] == 0
+    assert metrics[f'outboxd_database_up{{node="{name_of(alive)}"}}'] == 1
+
+    status = json.loads(outboxd.run("status", "--json", status=1).stdout)
+    assert [n["node"] for n in status["nodes"] if n["state"] == "unreachable"] == [name_of(dead)]
+    assert "unreachable" in outboxd.run("status", status=1).stdout
+    for command in (["flush", "audit"], ["dead", "list"], ["trace", waiting[0]], ["migrate"]):
+        assert f"node {name_of(dead)}: cannot connect" in outboxd.run(*command, status=1).stderr
+
+    shop.configure({"audit": {"url": receiver.url + "/new"}})
+    relay.signal(signal.SIGHUP)
+    relay.wait_for_log("reloaded")
+    dead.cluster.start()
+    shop.assert_each_message_arrived_once()
+    assert receiver.requests[-1].path == "/new"
+    shop.admin.wait_for_metric(
+        f'outboxd_delivered_total{{stream="audit",node="{name_of(dead)}"}}', 3)
+    assert relay.log().count("reloaded") == 1
+
+    # The coordinator is a node like any other, and a worker can still take writes.
+    key = shop.citus.key_on("messages", alive)
+    shop.db.cluster.stop("immediate")
+    alive.execute("INSERT INTO messages (shop) VALUES (%s)", key)
+    receiver.wait_for_events(6)
+    relay.stop()
+    assert "did not answer in time" not in relay.log()
+
+
+@needs_citus
+def test_the_commands_cover_every_node(shop, outboxd, receiver):
+    first, second = shop.citus.workers
+    outboxd.run("migrate")
+    viewer = shop.db.role("viewer")
+    shop.db.psql(f"CREATE ROLE {viewer}_2; GRANT USAGE ON SCHEMA outbox TO {viewer}_2;"
+                 f"GRANT SELECT (stream) ON outbox.stream_health TO {viewer}_2", "postgres")
+    shop.adopt()
+    assert second.psql(f"SET ROLE {viewer}_2; SELECT stream FROM outbox.stream_health",
+                       "postgres") == "audit"
+
+    ids = shop.send(first) + shop.send(second) + shop.db.emit(1)
+    assert outboxd.json("status", "--json")["streams"][0]["pending"] == 3
+    assert ids[1] in outboxd.run("preview", "audit", "--id", ids[1]).stdout
+    shop.configure({"audit": {"url": receiver.url, "retry": {"max_attempts": 1, "base": "50ms"}}})
+    receiver.script(then=500)
+    outboxd.drain()
+    letters = outboxd.json("dead", "list", "--json")
+    assert {(letter["node"], letter["event_id"]) for letter in letters} == set(
+        zip((name_of(first), name_of(second), "coordinator"), ids))
+    assert f"node {name_of(first)}:\n" in outboxd.run("dead", "summary").stdout
+    assert len(outboxd.json("attempts", "--json")) == 3
+    trace = outboxd.json("trace", ids[1], "--json")
+    assert trace["deliveries"][0]["state"] == "dead"
+    assert [node["node"] for node in trace["nodes"]] == [name_of(second)]
+    assert "there is no event" in outboxd.run("trace", "nowhere", status=1).stderr
+    assert outboxd.run("pause", "audti", status=2).stderr.count("did you mean") == 1
+
+    receiver.script(then=200)
+    assert outboxd.json("dead", "retry", "--all", "--json")["streams"] == {"audit": 3}
+    assert outboxd.drain()["delivered"] == 3
+    assert outboxd.json("replay", "audit", "--id", ids[0], "--json")["queued"] == 1
+    assert outboxd.json("replay", "audit", "--since", "1h", "--node", name_of(second),
+                        "--json")["queued"] == 1
+    assert outboxd.json("replay", "audit", "--since", "1h", "--json")["already_pending"] == 2
+    shop.configure({"other": {"url": receiver.url}})
+    assert outboxd.json("remove", "audit", "--json")["dead"] == 3
+    assert sum(entry["command"] == "remove" for entry in outboxd.json("history", "--json")) == 3
+
+
+@needs_citus
+def test_tables_make_their_events_where_their_rows_are(shop, outboxd, receiver):
+    citus, db, (first, second) = shop.citus, shop.db, shop.citus.workers
+    db.psql("CREATE TABLE plans (id int PRIMARY KEY); SELECT create_reference_table('plans');"
+            "INSERT INTO plans VALUES (1);"
+            "INSERT INTO orders SELECT n, n, 1, 'secret' FROM generate_series(1, 30) n")
+    shop.send(first, 2), shop.send(second, 3)
+
+    shop.configure(citus=False)
+    assert "set database.citus: true" in outboxd.run("migrate").stderr
+    assert "set database.citus: true" in outboxd.run("adopt", "messages", status=2).stderr
+    shop.configure(url=first.url)
+    assert "must name the coordinator" in outboxd.run("migrate", status=1).stderr
+    shop.configure()
+    assert len(outboxd.json("migrate", "--json")["nodes"]) == 3
+    shop.configure(citus=False)
+    assert "which this file does not cover" in outboxd.run("status").stdout
+    shop.configure()
+
+    assert outboxd.json("adopt", "messages", "--backfill", "--json")["backfilled"] == 5
+    assert outboxd.json("adopt", "messages", "--backfill", "--json")["backfilled"] == 0
+    assert [events_on(node) for node in (db, first, second)] == [0, 2, 3]
+    assert outboxd.json("capture", "orders", "--exclude", "card", "--snapshot",
+                        "--json")["snapshot"] == 30
+    assert outboxd.json("capture", "plans", "--snapshot", "--json")["snapshot"] == 1
+    db.execute("INSERT INTO plans VALUES (2)")
+    first.execute("INSERT INTO plans VALUES (3)")
+    db.execute("UPDATE orders SET total = 2")
+    db.execute("TRUNCATE orders")
+    assert events_on(db) == 4
+
+    # The coordinator keeps its connections to the workers, and they their plans.
+    cursor = db.connect(autocommit=True).cursor()
+    insert = f"INSERT INTO messages (shop) VALUES ({citus.key_on('messages', first)})"
+    cursor.execute(insert)
+    db.execute("ALTER TABLE messages ALTER action TYPE varchar(50)")
+    cursor.execute(insert)
+    db.execute("ALTER TABLE messages RENAME TO renamed")
+    cursor.execute(insert.replace("messages", "renamed"))
+    db.execute("ALTER TABLE renamed RENAME TO messages")
+    outboxd.run("adopt", "messages", "--set", "action='remapped'")
+    cursor.execute(insert)
+
+    for command, table in (("capture", "orders"), ("capture", "plans"), ("adopt", "messages")):
+        outboxd.run(command, table, "--undo")
+    db.psql("INSERT INTO orders VALUES (1, 1); INSERT INTO plans VALUES (4);"
+            "INSERT INTO messages (shop) VALUES (1)")
+    outboxd.drain()
+    assert Counter(event["action"] for event in receiver.events()) == {
+        "sent": 8, "remapped": 1, "orders.inserted": 30, "orders.updated": 30,
+        "orders.truncated": 1, "plans.inserted": 3}
+    assert "secret" not in json.dumps(receiver.events())
+
+    db.psql("SET citus.shard_replication_factor = 2; CREATE TABLE twice (id int PRIMARY KEY);"
+            "SELECT create_distributed_table('twice', 'id')")
+    assert "several copies" in outboxd.run("capture", "twice", status=2).stderr
+
+
+def test_citus_is_refused_without_the_extension(outboxd, db, receiver):
+    outboxd.configure(database={"citus": True}, streams={"audit": {"url": receiver.url}})
+    for command in ("migrate", "run", "status"):
+        assert "does not have the extension citus" in outboxd.run(command, status=1).stderr
+
+
+def test_the_file_says_what_does_not_hold_on_citus(outboxd):
+    outboxd.configure(database={"citus": True}, endpoints={"types": {"hook": {}}})
+    assert "`endpoints` does not work with database.citus" in outboxd.run("check", status=2).stderr
+    outboxd.configure(database={"citus": True},
+                      streams={"audit": {"url": "https://example.com", "rate_limit": 5}})
+    assert "holds for each node" in outboxd.run("check").stderr
