@@ -2,6 +2,7 @@
 -- captures. The catalog is public, so these need no rights.
 
 -- 'off', 'skips_replicas' or 'ok', for the triggers that call a function. One that was dropped is off.
+-- The first two are problems, of the kinds trigger_off and trigger_skips_replicas.
 CREATE OR REPLACE FUNCTION @schema@.trigger_state(p_table regclass, p_function regproc, p_needed int)
 RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE WHEN count(*) FILTER (WHERE tgrelid = p_table) < p_needed
@@ -36,8 +37,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
         'events; run `outboxd capture %1$s --snapshot`, or with --undo to forget it', successor)
     FROM @schema@.lost_captures()
     UNION ALL
-    SELECT CASE state WHEN 'off' THEN 'trigger_off' ELSE 'trigger_skips_replicas' END,
-           captured::text, format(CASE state WHEN 'off' THEN
+    SELECT 'trigger_' || state, captured::text, format(CASE state WHEN 'off' THEN
                'a trigger on captured table %1$s is disabled or was dropped, so changes make no events; '
                'run `outboxd capture %1$s --snapshot`'
            ELSE

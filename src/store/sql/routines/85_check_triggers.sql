@@ -62,8 +62,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
         successor)
     FROM @schema@.lost_adoptions()
     UNION ALL
-    SELECT CASE state WHEN 'off' THEN 'trigger_off' ELSE 'trigger_skips_replicas' END,
-           adopted::text, format(CASE state WHEN 'off' THEN
+    SELECT 'trigger_' || state, adopted::text, format(CASE state WHEN 'off' THEN
                'the trigger on adopted table %1$s is disabled, so its rows are not forwarded; run '
                '`outboxd adopt %1$s --backfill` with its --map'
            ELSE
