@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/thread.h"
 #include "base/timer.h"
 
 enum {
@@ -24,7 +25,6 @@ struct node_migrator {
     int64_t retry_at_ms;
 
     /* The thread's, while it migrates */
-    uv_work_t work;
     struct config *config; /* retained */
     bool has_succeeded, was_created;
     struct error error;
@@ -36,17 +36,16 @@ static void free_migrator(struct node_migrator *migrator)
     free(migrator);
 }
 
-static void migrate_on_thread(uv_work_t *work)
+static void migrate_on_thread(void *context)
 {
-    struct node_migrator *migrator = work->data;
+    struct node_migrator *migrator = context;
     migrator->has_succeeded = migrator->migrate(migrator->config, &migrator->node,
                                                 &migrator->was_created, &migrator->error);
 }
 
-static void on_migrated(uv_work_t *work, int cancelled)
+static void on_migrated(void *context, int status)
 {
-    (void)cancelled;
-    struct node_migrator *migrator = work->data;
+    struct node_migrator *migrator = context;
     config_release(migrator->config);
     if (migrator->state == MIGRATOR_CLOSED) {
         free_migrator(migrator);
@@ -54,6 +53,9 @@ static void on_migrated(uv_work_t *work, int cancelled)
     }
     migrator->state = MIGRATOR_IDLE;
     migrator->retry_at_ms = clock_ms() + RETRY_MS;
+    if (status != 0)
+        migrator->has_succeeded =
+            error_set(&migrator->error, "cannot start a thread: %s", uv_strerror(status));
     if (!migrator->has_succeeded)
         log_repeated(LOG_LEVEL_ERROR, NULL, "node %s: cannot create its outbox: %s",
                      migrator->node.name, migrator->error.text);
@@ -66,7 +68,7 @@ bool node_migrator_try(struct node_migrator *migrator, struct config *config)
     if (migrator->state == MIGRATOR_IDLE && clock_ms() >= migrator->retry_at_ms) {
         migrator->state = MIGRATOR_MIGRATING;
         migrator->config = config_retain(config);
-        uv_queue_work(migrator->loop, &migrator->work, migrate_on_thread, on_migrated);
+        thread_run(migrator->loop, migrate_on_thread, on_migrated, migrator);
     }
     return migrator->state == MIGRATOR_MIGRATING;
 }
@@ -78,7 +80,6 @@ struct node_migrator *node_migrator_open(uv_loop_t *loop, const struct cluster_n
     migrator->loop = loop;
     migrator->node = cluster_node_copy(node);
     migrator->migrate = migrate;
-    migrator->work.data = migrator;
     return migrator;
 }
 

@@ -1,14 +1,11 @@
-/* The thread is not one of libuv's four, since a connect can block for many seconds. */
 #include "pg/connect.h"
 
 #include <stdlib.h>
 
 #include "base/mem.h"
+#include "base/thread.h"
 
 struct pg_connect {
-    uv_thread_t thread;
-    uv_async_t ended;
-    bool has_thread;
     char *url;
     PGconn *conn;
     struct error error;
@@ -16,30 +13,24 @@ struct pg_connect {
     void *context;
 };
 
-static void connect_on_thread(void *argument)
+static void connect_on_thread(void *context)
 {
-    struct pg_connect *attempt = argument;
+    struct pg_connect *attempt = context;
     attempt->conn = postgres_connect_relay((struct secret){attempt->url}, &attempt->error);
-    uv_async_send(&attempt->ended);
 }
 
-static void on_closed(uv_handle_t *ended)
+static void on_ended(void *context, int status)
 {
-    struct pg_connect *attempt = ended->data;
-    free(attempt->url);
-    free(attempt);
-}
-
-static void on_ended(uv_async_t *ended)
-{
-    struct pg_connect *attempt = ended->data;
-    if (attempt->has_thread)
-        uv_thread_join(&attempt->thread);
+    struct pg_connect *attempt = context;
+    if (status != 0)
+        error_set(&attempt->error, "cannot start a thread to connect to the database: %s",
+                  uv_strerror(status));
     if (attempt->done)
         attempt->done(attempt->context, attempt->conn, &attempt->error);
     else
         PQfinish(attempt->conn);
-    uv_close((uv_handle_t *)ended, on_closed);
+    free(attempt->url);
+    free(attempt);
 }
 
 struct pg_connect *pg_connect_start(uv_loop_t *loop, struct secret url, pg_connect_done_fn *done,
@@ -48,16 +39,7 @@ struct pg_connect *pg_connect_start(uv_loop_t *loop, struct secret url, pg_conne
     struct pg_connect *attempt = mem_alloc(1, sizeof *attempt);
     *attempt =
         (struct pg_connect){.url = mem_strdup(url.exposed), .done = done, .context = context};
-    uv_async_init(loop, &attempt->ended, on_ended);
-    attempt->ended.data = attempt;
-
-    int status = uv_thread_create(&attempt->thread, connect_on_thread, attempt);
-    attempt->has_thread = status == 0;
-    if (status != 0) {
-        error_set(&attempt->error, "cannot start a thread to connect to the database: %s",
-                  uv_strerror(status));
-        uv_async_send(&attempt->ended);
-    }
+    thread_run(loop, connect_on_thread, on_ended, attempt);
     return attempt;
 }
 
