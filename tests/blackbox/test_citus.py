@@ -9,9 +9,10 @@ from contextlib import contextmanager
 import psycopg2
 import pytest
 
-from harness import Outboxd, wait_until
+from harness import Fault, Outboxd, wait_until
 from harness.admin import Admin
-from harness.citus import Citus, CitusServers, is_installed, name_of
+from harness.archive import Archive
+from harness.citus import Citus, CitusServers, frozen, is_installed, name_of
 
 needs_citus = pytest.mark.skipif(not is_installed(), reason="the extension citus is not installed")
 
@@ -139,6 +140,34 @@ def test_two_relays_send_each_event_once_across_nodes_and_shard_moves(shop, outb
 
 
 @needs_citus
+def test_a_cluster_grows_splits_and_shrinks_under_load(shop, outboxd, receiver):
+    citus, spare = shop.citus, shop.citus.spare
+    shop.adopt()
+    outboxd.run("capture", "orders")
+    relays = [shop.start(), outboxd.start()]
+
+    with shop.writing():
+        citus.call("citus_add_node", spare)
+        for relay in relays:
+            relay.wait_for_log(f"node {name_of(spare)}: serving")
+        citus.move("messages", 1, spare, "force_logical")
+        wait_until(lambda: events_on(spare), "an event on the new node")
+        shop.db.execute("SELECT isolate_tenant_to_new_shard('messages', 1, 'CASCADE', "
+                        "'force_logical')", user="postgres")
+        citus.call("citus_drain_node", spare, "force_logical")
+        shop.db.execute("CALL citus_cleanup_orphaned_resources()", user="postgres")
+        citus.call("citus_remove_node", spare)
+        for relay in relays:
+            relay.wait_for_log(f"node {name_of(spare)}: no longer serving")
+
+    rows = shop.db.scalar("SELECT (SELECT count(*) FROM orders) + (SELECT count(*) FROM messages)")
+    assert sum(map(events_on, citus.databases)) == rows
+    receiver.wait_for_events(rows)
+    assert sum(relay.stop()["delivered"] for relay in relays) == rows
+    shop.assert_each_message_arrived_once()
+
+
+@needs_citus
 def test_a_node_joins_and_is_drained_and_removed_with_a_backlog(shop, outboxd, receiver):
     citus, spare = shop.citus, shop.citus.spare
     shop.adopt()
@@ -225,6 +254,108 @@ def test_a_dead_node_delays_only_its_own_events(shop, outboxd, receiver):
     receiver.wait_for_events(6)
     relay.stop()
     assert "did not answer in time" not in relay.log()
+
+
+@needs_citus
+def test_a_node_that_hangs_delays_only_its_own_events(shop, outboxd, receiver):
+    hung, alive = shop.citus.workers
+    shop.adopt()
+    insert = "INSERT INTO messages (shop) VALUES (%s) RETURNING id::text"
+    key = shop.citus.key_on("messages", alive)
+    shop.send(hung)
+    relay = shop.start()
+    receiver.wait_for_events(1)
+
+    with frozen(hung):
+        sent = alive.column(insert, key)
+        wait_until(lambda: sent[0] in receiver.ids(), "the event of the node that answers")
+        shop.configure({"audit": {"url": receiver.url + "/new"}})
+        relay.signal(signal.SIGHUP)
+        relay.wait_for_log("reloaded")
+        relay.kill()
+
+        outboxd.start(env={"PGCONNECT_TIMEOUT": "0"})  # so that it never gives up on the node
+        sent = alive.column(insert, key)
+        wait_until(lambda: sent[0] in receiver.ids(), "the same from a relay that starts meanwhile")
+    sent = shop.send(hung)
+    wait_until(lambda: sent[0] in receiver.ids(), "the event of the node that hung")
+
+
+@needs_citus
+def test_a_relay_takes_over_every_node_from_one_that_died(shop, outboxd, receiver):
+    shop.configure(lease="1s")
+    shop.adopt()
+    for worker in shop.citus.workers:
+        shop.send(worker)
+    receiver.script(then=Fault.HANG)
+    doomed = shop.start()
+    receiver.wait_for_requests(2)
+    receiver.script(then=200)
+    doomed.kill()
+    outboxd.start()
+    shop.assert_each_message_arrived_once()
+
+
+@needs_citus
+def test_a_worker_keeps_its_backlog_when_its_address_changes(shop, outboxd, receiver):
+    worker = shop.citus.workers[0]
+    shop.adopt()
+    outboxd.run("pause", "audit")
+    shop.send(worker, 3)
+    relay = shop.start()
+    shop.db.execute("SELECT citus_update_node(nodeid, 'localhost', nodeport) FROM pg_dist_node "
+                    "WHERE nodeport = %s", worker.cluster.port, user="postgres")
+    relay.wait_for_log(f"node {name_of(worker)}: no longer serving")
+    outboxd.run("resume", "audit")
+    shop.assert_each_message_arrived_once()
+    assert len(outboxd.json("status", "--json")["nodes"]) == 3
+
+
+@needs_citus
+def test_order_holds_within_a_node_and_not_across_a_move(shop, outboxd, receiver):
+    citus, (old, new) = shop.citus, shop.citus.workers
+    shop.configure({"audit": {"url": receiver.url, "ordered": True, "batch": {"max_records": 1},
+                              "retry": {"base": "50ms", "max": "50ms", "max_attempts": 0}}})
+    outboxd.run("migrate")
+    outboxd.run("capture", "orders")
+    key = citus.key_on("orders", old)
+
+    def total(event):
+        return event["payload"]["new"]["total"]
+
+    receiver.handler = lambda request: 500 if total(request.events[0]) == 1 else 200
+    shop.db.execute("INSERT INTO orders VALUES (%s, 1, 1)", key)
+    shop.db.execute("UPDATE orders SET total = 2")
+    citus.move("orders", key, new)
+    shop.db.execute("UPDATE orders SET total = 3")
+    shop.start()
+    receiver.wait_for_events(1)
+    receiver.wait_for_requests(3)
+    receiver.script(then=200)
+    assert [total(event) for event in receiver.wait_for_events(3)] == [3, 1, 2]
+
+
+@needs_citus
+def test_each_node_has_a_rate_limit_of_its_own(shop, outboxd, receiver):
+    shop.configure({"audit": {"url": receiver.url, "rate_limit": 0.001}})
+    shop.adopt()
+    firsts = {shop.send(worker, 2)[0] for worker in shop.citus.workers}
+    relay = shop.start()
+    receiver.wait_for_events(2)
+    assert relay.stop()["delivered"] == 2
+    assert set(receiver.ids()) == firsts
+
+
+@needs_citus
+def test_the_nodes_share_one_archive(shop, outboxd, tmp_path):
+    archive = Archive(tmp_path / "archive")
+    shop.configure({"audit": archive.stream(batch={"max_records": 5})})
+    shop.adopt()
+    ids = [id for worker in shop.citus.workers for id in shop.send(worker, 20)] + shop.db.emit(1)
+    outboxd.drain()
+    assert sorted(archive.ids()) == sorted(ids)
+    result = outboxd.json("verify", "audit", "--public-key", archive.public_key, "--json")
+    assert (result["objects"], result["findings"]) == (9, [])
 
 
 @needs_citus

@@ -1,8 +1,12 @@
 """A throwaway Citus cluster: a coordinator and its workers, each a Cluster of its own."""
 
 import itertools
+import os
+import signal
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Iterator
 
 from .cluster import Cluster, bindir
 from .database import Database
@@ -28,6 +32,22 @@ def is_installed() -> bool:
 def name_of(node: Database) -> str:
     """What outboxd calls a worker."""
     return f"127.0.0.1:{node.cluster.port}"
+
+
+@contextmanager
+def frozen(node: Database) -> Iterator[None]:
+    """Meanwhile the node's server keeps its sockets and answers nothing, like a hung machine."""
+    server = node.cluster.process.pid
+    os.kill(server, signal.SIGSTOP)
+    children = [int(pid) for pid in
+                Path(f"/proc/{server}/task/{server}/children").read_text().split()]
+    try:
+        for pid in children:
+            os.kill(pid, signal.SIGSTOP)
+        yield
+    finally:
+        for pid in (*children, server):
+            os.kill(pid, signal.SIGCONT)
 
 
 class CitusServers:
