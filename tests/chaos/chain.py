@@ -58,6 +58,6 @@ class Chain:
         last = max(self._reported, key=lambda report: report[1])[2]
         done = outboxd.run("verify", self._archive.path, "--public-key", self._archive.public_key,
                            "--expect", last, status=None)
-        report = self._archive.path.with_name("verify.txt")
+        report = self._archive.public_key.with_name("verify.txt")
         report.write_text(done.stdout + done.stderr)
         return [f"outboxd verify exits with {done.returncode}; see {report}"] * bool(done.returncode)

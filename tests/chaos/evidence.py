@@ -7,7 +7,7 @@
     relay-N/        the log of each process of that relay
     postgres-N.log  the log of each server
     rsyslog.*       its log, and the messages that it holds; nats.* alike
-    disk/           the archive, its keys, and what `outboxd verify` printed
+    disk/archive/   the archive; archive.pub checks it, and verify.txt has what that printed
 
 All times are UTC.
 """

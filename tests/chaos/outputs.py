@@ -108,7 +108,8 @@ class Disk(Output):
     def __init__(self, directory: Path) -> None:
         self._mounted, self._unmounted = directory / "disk", directory / "disk-unmounted"
         self._mounted.mkdir()
-        self.archive = Archive(self._mounted / "archive")
+        self.archive = Archive(directory / "archive")  # the keys stay within a new relay's reach
+        self.archive.path = self._mounted / "archive"
 
     def unmount(self) -> None:
         self._mounted.rename(self._unmounted)
