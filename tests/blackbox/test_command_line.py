@@ -47,13 +47,17 @@ def test_help_and_the_manual_name_the_same_commands_and_flags(outboxd, helps):
 
 
 def test_the_examples_in_help_are_well_formed(outboxd, helps):
-    """Each gets as far as the file, which is not there."""
+    """Each gets as far as the file, or the archive's directory, which is not there."""
     for name, text in helps.items():
         examples = listed(text, "Examples")[::2]
         assert examples, name
         for example in examples:
             words = shlex.split(example.split(">")[0].split("|")[0])
             assert words[:1 + len(name.split())] == ["outboxd", *name.split()]
+            if name == "verify" and words[2].startswith("/"):
+                words[2] = "." + words[2]
+                assert f"cannot verify {words[2]}" in outboxd.run(*words[1:], status=1).stderr
+                continue
             complaint = outboxd.run(*words[1:], "-c", "absent.yaml", status=2).stderr
             assert complaint.startswith("absent.yaml"), example
 

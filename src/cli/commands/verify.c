@@ -236,7 +236,7 @@ const struct cli_command cli_verify = {
         (const struct cli_flag[]){
             {.name = "public-key",
              .value = "FILE...",
-             .help = "a key that may have signed, as PEM; give one or more",
+             .help = "a key that may have signed, as PEM",
              .repeatable = true},
             {.name = "from",
              .value = "N",
