@@ -1,6 +1,7 @@
 /*
  * Runs a function that may block for many seconds, such as on a dead server, on a thread of its
- * own. uv_queue_work is for short work: its four threads are shared, and others would wait for them.
+ * own. uv_queue_work is for short work: its four threads are shared, and others would wait for
+ * them.
  */
 #pragma once
 

@@ -1,26 +1,22 @@
 /* `outboxd adopt`: a trigger forwards the rows of an application's own outbox table. */
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/mem.h"
 #include "cli/commands.h"
 #include "cli/database.h"
+#include "cli/forwarder.h"
 #include "cli/humanize.h"
 #include "cli/mapping.h"
-#include "cli/progress.h"
 #include "cli/shards.h"
 #include "cli/table.h"
-#include "cli/time_arg.h"
 #include "store/sql.h"
 
 struct adoption {
     const struct cli_call *call;
     struct database database;
     struct source_table table;
-    PGresult *found;  /* the row of adopt_table.sql */
-    PGresult *zones;  /* the row of adopt_time_zone.sql */
-    PGresult *script; /* the row of adopt_script.sql or adopt_undo.sql */
-    char *backfill;   /* the SQL of adopt_backfill.sql, for the table or the shard at hand */
+    PGresult *found; /* the row of adopt_table.sql */
+    PGresult *zones; /* the row of adopt_time_zone.sql */
     int64_t copied;
     struct expression {
         struct source_column column;
@@ -122,187 +118,6 @@ static bool map_columns(struct adoption *adoption, struct error *error)
     return true;
 }
 
-/* {"field": "SQL expression"}, for the caller to free. */
-static char *print_map(const struct adoption *adoption)
-{
-    cJSON *map = mem_must(cJSON_CreateObject());
-    for (size_t field = 0; field < MAPPING_FIELDS; field++) {
-        if (!adoption->mapping.sources[field])
-            continue;
-        struct buf template = {0};
-        struct buf value = {0};
-        mapping_add_value(&adoption->mapping, field, &template);
-        sql_add(&value, buf_text(&template), adoption->database.session->schema);
-        mem_must(cJSON_AddStringToObject(map, mapping_field_name(field), buf_text(&value)));
-        buf_free(&template);
-        buf_free(&value);
-    }
-    char *text = mem_must(cJSON_PrintUnformatted(map));
-    cJSON_Delete(map);
-    return text;
-}
-
-static bool write_script(struct adoption *adoption)
-{
-    char *map = print_map(adoption);
-    adoption->script = database_query(
-        &adoption->database, sql_commands_adopt_script,
-        SESSION_PARAMS(adoption->table.name, session_text(adoption->found, 0, "function"), map,
-                       mapping_id_is_unique(&adoption->mapping) ? "true" : "false"));
-    free(map);
-    return adoption->script != NULL;
-}
-
-/* `relation` is the table, or one of its shards. */
-static bool write_backfill(struct adoption *adoption, const char *relation)
-{
-    char *map = print_map(adoption);
-    struct buf order = {0};
-    mapping_add_order(&adoption->mapping, &order);
-    const char *condition = cli_value(adoption->call, "where");
-    PGresult *row =
-        database_query(&adoption->database, sql_commands_adopt_backfill,
-                       SESSION_PARAMS(adoption->table.name, relation, map,
-                                      condition ? condition : "true", buf_text(&order)));
-    free(adoption->backfill);
-    adoption->backfill = row ? mem_strdup(session_text(row, 0, "backfill")) : NULL;
-    PQclear(row);
-    free(map);
-    buf_free(&order);
-    return adoption->backfill != NULL;
-}
-
-static bool begin_change(struct database *database)
-{
-    return database_begin(database) && database_script(database, sql_commands_adopt_settings);
-}
-
-static bool change_trigger(struct adoption *adoption, const char *script)
-{
-    struct error error;
-    bool changed = session_script(adoption->database.session, script, &error);
-    if (!changed)
-        cli_fail(CLI_FAILED, "%s is left as it was: %s", adoption->table.name, error.text);
-    return changed;
-}
-
-/* One message, so that the table's lock never waits for this process, which may be suspended. */
-static bool change_trigger_and_commit(struct adoption *adoption, const char *script)
-{
-    char *whole = mem_printf("%sCOMMIT", script);
-    bool changed = change_trigger(adoption, whole);
-    free(whole);
-    return changed;
-}
-
-/* Copies the rows in the open transaction of `database`, and commits. */
-static bool backfill(struct adoption *adoption, struct database *database)
-{
-    struct error error;
-    struct progress progress = progress_start("copying the rows");
-    PGresult *result =
-        session_query(database->session, adoption->backfill, SESSION_NO_PARAMS, &error);
-    progress_finish(&progress);
-    if (!result) {
-        cli_fail(CLI_FAILED, "%s", error.text);
-        return false;
-    }
-    adoption->copied += strtoll(PQcmdTuples(result), NULL, 10);
-    PQclear(result);
-    return database_commit(database);
-}
-
-/* Finds a wrong --where or a missing grant before anything has changed. */
-static bool rehearse_backfill(struct adoption *adoption)
-{
-    char *explain = mem_printf("EXPLAIN %s", adoption->backfill);
-    PGresult *plan = database_query(&adoption->database, explain, SESSION_NO_PARAMS);
-    bool sound = plan != NULL;
-    PQclear(plan);
-    free(explain);
-    return sound;
-}
-
-static bool check_grants(const struct adoption *adoption)
-{
-    if (!source_table_check_grants(&adoption->table, &adoption->database, "adopt"))
-        return false;
-    if (!cli_has(adoption->call, "backfill") || adoption->table.may_read)
-        return true;
-    cli_fail(CLI_FAILED, "role \"%s\" needs GRANT SELECT ON %s for --backfill",
-             PQuser(adoption->database.session->conn), adoption->table.name);
-    return false;
-}
-
-static bool begin_adoption(struct adoption *adoption)
-{
-    bool rehearses = cli_has(adoption->call, "backfill") && !adoption->table.has_shards;
-    return begin_change(&adoption->database) && (!rehearses || rehearse_backfill(adoption));
-}
-
-static bool create_trigger(struct adoption *adoption)
-{
-    return begin_adoption(adoption) &&
-           change_trigger_and_commit(adoption, session_text(adoption->script, 0, "adoption"));
-}
-
-static bool create_trigger_and_keep_lock(struct adoption *adoption)
-{
-    return begin_adoption(adoption) &&
-           database_script(&adoption->database, sql_commands_adopt_stay_open) &&
-           change_trigger(adoption, session_text(adoption->script, 0, "adoption"));
-}
-
-static bool backfill_from(struct database *database, const char *relation, void *context)
-{
-    struct adoption *adoption = context;
-    return write_backfill(adoption, relation) && begin_change(database) &&
-           backfill(adoption, database);
-}
-
-/* A row that the trigger has forwarded meanwhile is known by its id. */
-static bool install_and_backfill_by_id(struct adoption *adoption)
-{
-    if (!create_trigger(adoption))
-        return false;
-    if (shards_each(&adoption->database, &adoption->table, backfill_from, adoption))
-        return true;
-    cli_fail(CLI_FAILED, "%s is adopted, but its rows were not copied; run the command again",
-             adoption->table.name);
-    return false;
-}
-
-/*
- * Without ids, the backfill must see exactly the rows from before the trigger. A second connection
- * takes its snapshot while the first still locks the table, and copies after the lock is released.
- */
-static bool install_and_backfill_by_snapshot(struct adoption *adoption)
-{
-    struct database copier;
-    int64_t snapshot_at_us;
-    bool adopted = database_open(&copier, adoption->call) == CLI_DONE && begin_change(&copier) &&
-                   database_script(&copier, sql_commands_adopt_one_snapshot) &&
-                   create_trigger_and_keep_lock(adoption) &&
-                   database_now(&copier, &snapshot_at_us) && database_commit(&adoption->database);
-    bool done = adopted && backfill(adoption, &copier);
-    database_close(&copier);
-    if (adopted && !done)
-        cli_fail(
-            CLI_FAILED,
-            "%s is adopted, but its rows were not copied; run the command with --undo and then "
-            "again, with a --where that leaves out the rows inserted from %s",
-            adoption->table.name, time_arg_format(snapshot_at_us).text);
-    return done;
-}
-
-static bool install(struct adoption *adoption)
-{
-    if (!cli_has(adoption->call, "backfill"))
-        return create_trigger(adoption);
-    return adoption->mapping.sources[MAPPING_ID] ? install_and_backfill_by_id(adoption)
-                                                 : install_and_backfill_by_snapshot(adoption);
-}
-
 static void print_json(const struct adoption *adoption)
 {
     cJSON *json = mem_must(cJSON_CreateObject());
@@ -388,6 +203,17 @@ static void warn_of_risks(const struct adoption *adoption)
     cli_warn("stop the old relay of %s, or events arrive twice", adoption->table.name);
 }
 
+static struct forwarder_setup forwarder_of(struct adoption *adoption)
+{
+    return (struct forwarder_setup){.call = adoption->call,
+                                    .database = &adoption->database,
+                                    .table = &adoption->table,
+                                    .function = session_text(adoption->found, 0, "function"),
+                                    .mapping = &adoption->mapping,
+                                    .backfills = cli_has(adoption->call, "backfill"),
+                                    .condition = cli_value(adoption->call, "where")};
+}
+
 static enum cli_status adopt(struct adoption *adoption)
 {
     const char *objection = session_text(adoption->found, 0, "objection");
@@ -401,14 +227,12 @@ static enum cli_status adopt(struct adoption *adoption)
     struct error error;
     if (!map_columns(adoption, &error))
         return refuse(adoption, error.text);
-    if (!write_script(adoption) || !write_backfill(adoption, adoption->table.name))
-        return CLI_FAILED;
 
+    struct forwarder_setup setup = forwarder_of(adoption);
     if (cli_has(adoption->call, "print")) {
-        cli_printf("%s", session_text(adoption->script, 0, "adoption"));
-        if (cli_has(adoption->call, "backfill"))
-            cli_printf("\n%s;\n", adoption->backfill);
-    } else if (!check_grants(adoption) || !install(adoption)) {
+        if (!forwarder_print(&setup))
+            return CLI_FAILED;
+    } else if (!forwarder_install(&setup, &adoption->copied)) {
         return CLI_FAILED;
     } else {
         if (cli_has(adoption->call, "json"))
@@ -423,21 +247,14 @@ static enum cli_status adopt(struct adoption *adoption)
 
 static enum cli_status undo(struct adoption *adoption)
 {
-    struct database *database = &adoption->database;
     const char *objection = session_text(adoption->found, 0, "undo_objection");
     if (objection)
         return cli_fail(CLI_USAGE, "nothing to undo for %s: %s", adoption->table.name, objection);
 
-    adoption->script =
-        database_query(database, sql_commands_adopt_undo, SESSION_PARAMS(adoption->table.name));
-    if (!adoption->script)
-        return CLI_FAILED;
-    const char *undoing = session_text(adoption->script, 0, "undoing");
-    if (cli_has(adoption->call, "print")) {
-        cli_printf("%s", undoing);
-        return CLI_DONE;
-    }
-    if (!begin_change(database) || !change_trigger_and_commit(adoption, undoing))
+    struct forwarder_setup setup = forwarder_of(adoption);
+    if (cli_has(adoption->call, "print"))
+        return forwarder_print_removal(&setup) ? CLI_DONE : CLI_FAILED;
+    if (!forwarder_remove(&setup))
         return CLI_FAILED;
 
     if (cli_has(adoption->call, "json")) {
@@ -482,8 +299,6 @@ static enum cli_status run(const struct cli_call *call)
 
     PQclear(adoption.found);
     PQclear(adoption.zones);
-    PQclear(adoption.script);
-    free(adoption.backfill);
     for (size_t i = 0; i < cli_count(call, "set"); i++)
         PQclear(adoption.expressions[i].checked);
     free(adoption.expressions);
