@@ -8,6 +8,8 @@ from functools import partial
 import pytest
 
 from harness import ROOT, Authority, Outboxd, PgBouncer, Receiver, make
+from harness.citus import Citus, CitusServers, is_installed
+from harness.citus_shop import Shop
 from harness.shared_cluster import SharedCluster
 
 
@@ -66,6 +68,23 @@ def outboxd(request, tmp_path):
                 and not request.node.get_closest_marker("whole_migration")):
             program.add_schema = partial(db.cluster.add_schema, db.name)
         yield program
+
+
+@pytest.fixture(scope="module")
+def citus_servers():
+    if not is_installed():
+        pytest.skip("the extension citus is not installed")
+    with CitusServers() as servers:
+        yield servers
+
+
+@pytest.fixture
+def shop(citus_servers, outboxd, receiver):
+    """An application on a Citus cluster."""
+    with Citus(citus_servers) as citus:
+        outboxd.database_url = citus.coordinator.url
+        yield Shop(citus, outboxd, receiver)
+        outboxd.close()
 
 
 @pytest.fixture(scope="session")
