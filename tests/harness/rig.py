@@ -91,9 +91,9 @@ class Rig:
 
     def start(self, *arguments: object) -> Relay:
         """Starts a relay and waits until `status` counts it."""
-        known = self._relay_pids()
         relay = self.outboxd.start(*arguments)
-        wait_until(lambda: not relay.running or self._relay_pids() - known, "the relay to start")
+        wait_until(lambda: not relay.running or relay.pid in self._relay_pids(),
+                   "the relay to start")
         assert relay.running, relay.log()
         return relay
 

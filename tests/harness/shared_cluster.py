@@ -56,6 +56,8 @@ class SharedCluster(Cluster):
         if not self._has_template:
             self._copy("template0", _TEMPLATE)
             self.psql(self._schema(), _TEMPLATE, "app")
+            # Or autovacuum would change the template at some time during the run.
+            self.psql("SELECT pg_stat_reset()", _TEMPLATE)
             self._has_template = True
         self._execute(f"ALTER DATABASE {name} RENAME TO {_SPARE}")
         self._has_spare = True
