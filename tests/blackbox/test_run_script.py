@@ -17,11 +17,12 @@ from harness import ROOT
     ("sim: 0 passed, 0 failed", 0, "0 passed, 1 failed"),
     ("3 skipped in 0.50s", 0, "0 passed, 1 failed, 3 skipped"),
 ])
-def test_the_total(tmp_path, output, status, total):
+@pytest.mark.parametrize("background", ["", "suite"])
+def test_the_total(tmp_path, background, output, status, total):
     make = tmp_path / "make"
-    make.write_text(f'#!/bin/sh\ncase "$*" in *" suite "*) echo "{output}"; exit {status};; esac\n')
+    make.write_text(f'#!/bin/sh\ncase "$*" in *" suite"*) echo "{output}"; exit {status};; esac\n')
     make.chmod(0o755)
     done = subprocess.run([ROOT / "tests/run.sh", "1", tmp_path, "suite"], capture_output=True,
-                          text=True, env={**os.environ, "MAKE": str(make)})
+                          text=True, env={**os.environ, "MAKE": str(make), "BACKGROUND": background})
     assert done.stdout.splitlines()[-1] == total
     assert (done.returncode == 0) == (" 0 failed" in total)

@@ -28,4 +28,7 @@ $(BUILD)/fuzz/%.o: %.c
 	@mkdir -p $(@D)
 	$(call show,CC,$< (fuzzed)) $(FUZZ_CC) $(BASE_CFLAGS) -O1 -g -fsanitize=fuzzer-no-link $(SANITIZERS) -MMD -MP -c -o $@ $<
 
+# Another make, running beside this one, must not read a file that is half written.
+ifneq ($(filter fuzz $(FUZZER),$(MAKECMDGOALS)),)
 -include $(FUZZ_OBJECTS:.o=.d)
+endif

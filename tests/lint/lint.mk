@@ -41,4 +41,7 @@ $(BUILD)/lint/%.ok: %
 	$(call show,LINT,$<) shellcheck --external-sources $<
 	$(LINT_PASSED)
 
+# Another make, running beside this one, must not read a file that is half written.
+ifneq ($(filter lint,$(MAKECMDGOALS)),)
 -include $(patsubst %,$(BUILD)/lint/%.d,$(filter %.c,$(LINTED)))
+endif

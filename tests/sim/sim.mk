@@ -5,9 +5,12 @@ SEEDS ?= 5000
 SIM := $(BUILD)/asan/tests/sim/sim
 SIM_OBJECTS := $(patsubst %.c,$(BUILD)/asan/%.o,$(wildcard tests/sim/*.c))
 
-.PHONY: sim
+.PHONY: sim sim-objects
 sim: $(SIM)
 	@$(SIM) $(if $(SEED),--trace $(SEED),1 $(SEEDS))
+
+# `make test` builds them first, since sim and sim-replay both need them and run at the same time.
+sim-objects: $(SIM_OBJECTS)
 
 $(SIM): $(SIM_OBJECTS) $(SANITIZED_ARCHIVE)
 	$(call show,LINK) $(CC) $(SANITIZERS) $(LDFLAGS) -o $@ $^ -lm
