@@ -6,8 +6,9 @@ import socket
 import psycopg2
 import pytest
 
-from harness import Fault, Reply, wait_until
+from harness import ROOT, Fault, Reply, wait_until
 from harness.archive import make_keys
+from harness.manual import blocks
 from harness.s3 import AUTH, KEY_ID, ROLE, SECRET, FakeS3, error, ids_in
 
 VARIABLES = {"AWS_ACCESS_KEY_ID": KEY_ID, "AWS_SECRET_ACCESS_KEY": SECRET}
@@ -297,3 +298,13 @@ def test_a_bad_bucket_fails_its_own_statement(endpoints):
         with pytest.raises(psycopg2.errors.CheckViolation, match="secret must be given again"):
             endpoints.change("good", **change)
     endpoints.change("good", url="s3://audit/elsewhere")
+
+
+def test_the_pages_examples_are_valid(outboxd, db):
+    """Nothing is sent, since they name Amazon's buckets."""
+    page = (ROOT / "docs/s3.md").read_text()
+    outboxd.configure(f"database: {{url: '{db.url}'}}\n" + "\n".join(blocks(page, "yaml")))
+    outboxd.run("migrate")
+    db.execute(blocks(page, "sql")[0])
+    assert outboxd.run("preview", "archive").stdout.startswith(
+        "PUT s3://acme-audit/production/YYYY/MM/DD/HH/")

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import itertools
 import json
-import re
+import os
 import subprocess
 import time
 
@@ -12,11 +12,12 @@ import pytest
 from botocore.exceptions import ClientError
 
 from harness import ROOT, Receiver, Reply, wait_until
+from harness.manual import blocks
 from harness.minio import Minio
 from harness.rig import Rig
-from harness.s3 import AUTH, ROLE, FakeS3
+from harness.s3 import AUTH, ROLE, FakeS3, ids_in
 
-POLICY = json.loads(re.search(r"```json\n(.*?)```", (ROOT / "docs/s3.md").read_text(), re.S)[1])
+POLICY = json.loads(blocks((ROOT / "docs/s3.md").read_text(), "json")[0])
 NUMBERS = itertools.count()
 
 
@@ -125,22 +126,40 @@ def test_the_documented_policy_writes_seals_and_verifies_under_object_lock(rig, 
     assert f"missing: {key.removeprefix('production/')}" in done.stdout
 
 
-def test_competing_relays_keep_one_chain_and_add_no_second_version(rig, minio, bucket, signing):
+def test_competing_relays_keep_one_chain_that_an_auditor_can_check(rig, minio, bucket, signing,
+                                                                   tmp_path):
     archive, public_key = signing
-    rig.migrate({"audit": minio.stream(f"s3://{bucket}/env=prod/a+b:c@d,e~", archive=archive,
-                                       batch={"max_records": 5})})
+    prefix = "env=prod/a+b:c@d,e~/"
+    rig.migrate({"audit": minio.stream(f"s3://{bucket}/{prefix}", batch={"max_records": 5},
+                                       archive={**archive, "seal_every": "10ms"})})
     relays = [rig.start() for _ in range(3)]
     ids = []
-    while len([key for key in minio.objects(bucket) if "/manifests/" in key]) < 8:
-        ids += rig.db.emit(50)
+
+    def all_have_sealed_often():
+        ids.extend(rig.db.emit(50))
         rig.wait_until_settled()
+        return min(relay.log().count(" sealed ") for relay in relays) >= 5
+
+    wait_until(all_have_sealed_often, "manifests from each relay", timeout=120)
     for relay in relays:
         relay.stop()
-    rig.outboxd.run("verify", "audit", "--public-key", public_key)
-    assert sorted(minio.ids(bucket)) == sorted(ids)
-    versions = minio.s3.list_object_versions(Bucket=bucket)["Versions"]
-    assert all(version["IsLatest"] for version in versions)
-    assert all(version["Key"].startswith("env=prod/a+b:c@d,e~/") for version in versions)
+    result = rig.outboxd.json("verify", "audit", "--public-key", public_key, "--json")
+    assert result["findings"] == []
+    assert result["manifests"] == sum(relay.log().count(" sealed ") for relay in relays)
+    pages = minio.s3.get_paginator("list_object_versions").paginate(Bucket=bucket)
+    assert all(version["IsLatest"] for page in pages for version in page["Versions"])
+
+    objects, copy = minio.objects(bucket), tmp_path / "copy"
+    assert sorted(ids_in(objects)) == sorted(ids)
+    for key, body in objects.items():
+        path = copy / key.removeprefix(prefix)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(body)
+    script = blocks((ROOT / "docs/archive.md").read_text(), "bash")[0]
+    lines = subprocess.run(["bash", "-c", script], cwd=copy, check=True, text=True,
+                           capture_output=True,
+                           env={"PATH": os.environ["PATH"], "KEY": public_key, "TMPDIR": tmp_path})
+    assert lines.stdout == "Signature Verified Successfully\n" * result["manifests"]
 
 
 def test_ping_names_minios_errors(outboxd, minio, bucket):
