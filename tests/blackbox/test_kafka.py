@@ -37,7 +37,7 @@ def configure(outboxd, url, kafka=None, **stream):
 
 def set_up(outboxd, url, kafka=None, **stream):
     configure(outboxd, url, kafka, **stream)
-    outboxd.run("migrate")
+    outboxd.migrate()
 
 
 def ping(outboxd, status):
@@ -185,7 +185,7 @@ def test_a_hung_broker_holds_up_no_other_stream_no_reload_and_no_exit(
             "web": {"url": receiver.url}})
 
     write("old", "300ms")
-    outboxd.run("migrate")
+    outboxd.migrate()
     gateway.answers_produce.clear()
     ids = db.emit()
     relay = outboxd.start()
@@ -262,7 +262,7 @@ def test_the_recipe_for_debeziums_consumers(outboxd, db, kafka):
     outboxd.configure(streams={encoding: {**stream, "url": kafka.url, "kafka": {
         **stream["kafka"], "key_encoding": encoding, "value_encoding": encoding}}
         for encoding, _, _ in rows})
-    outboxd.run("migrate")
+    outboxd.migrate()
     table, insert = blocks((ROOT / "docs/adopt.md").read_text(), "sql")[:2]
     db.psql(table)
     outboxd.run("adopt", "outboxevent")
