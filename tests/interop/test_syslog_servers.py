@@ -120,3 +120,19 @@ def test_a_receiver_that_hangs_and_then_dies(rig, keep, scheme, is_lost):
     wait_for_ids(server, rig.db.emit())
     rig.wait_until_settled()
     assert (event not in server.ids()) == is_lost
+
+
+@pytest.mark.parametrize("kind, scheme", PAIRS)
+def test_a_receiver_that_hangs_past_the_timeout_and_recovers_loses_nothing(rig, keep, kind, scheme):
+    """The relay gives up a connection in whose buffer are events that count as delivered."""
+    server = keep(kind())
+    rig.migrate({"audit": {**server.stream(scheme), "timeout": "1s", "batch": {"max_records": 20}}})
+    relay = rig.start()
+    wait_for_ids(server, rig.db.emit())
+    server.process.send_signal(signal.SIGSTOP)
+    ids = rig.db.emit(2000, message="x" * 4000)
+    relay.wait_for_log(r"the messages within 1s")
+    assert "relp" in scheme or 0 < rig.health().pending < len(ids)
+    server.process.send_signal(signal.SIGCONT)
+    rig.wait_until_settled()
+    wait_for_ids(server, ids)
