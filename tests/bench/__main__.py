@@ -18,7 +18,8 @@ from .lab import Lab
 from .measures import MEASURES
 from .receiver import Failure
 
-CONTENDERS = ("outboxd", "floor", "loop", "graphile-worker", "pg-boss", "dispatcher", "bare")
+CONTENDERS = ("outboxd", "floor", "loop", "graphile-worker", "pg-boss", "dispatcher", "bare",
+              "direct")
 
 
 def some_of(choices):

@@ -2,6 +2,8 @@
 import time
 from abc import ABC, abstractmethod
 
+import psutil
+
 from .contenders import Outboxd
 from .receiver import STALL_SECONDS, Failure
 from .results import Result, Target
@@ -15,6 +17,7 @@ class Server(ABC):
     """A new, empty destination for one run. To trials.drain it looks like a Receiver."""
     url: str
     settings: dict = {}  # a stream's, besides the URL
+    pid = None  # of the server's process, if its CPU is to be reported
 
     @property
     @abstractmethod
@@ -31,15 +34,16 @@ class Server(ABC):
     def __exit__(self, *_):
         self.close()
 
-    def wait_for(self, events, relay, or_more=False):
+    def wait_for(self, events, relay=None, or_more=False):
         seen, self._seen_at = 0, time.monotonic()
         while seen < events and time.monotonic() - self._seen_at < STALL_SECONDS:
             time.sleep(POLL_SECONDS)
-            relay.require_running()
+            if relay:
+                relay.require_running()
             if (count := self.count) > seen:
                 seen, self._seen_at = count, time.monotonic()
         if seen < events or (seen > events and not or_more):
-            raise Failure(f"{seen} events arrived, not {events}\n{relay.log()}")
+            raise Failure(f"{seen} events arrived, not {events}\n{relay.log() if relay else ''}")
 
     def last_arrival(self):
         return self._seen_at
@@ -49,7 +53,10 @@ def drain_into(lab, new_server, count, peer=None):
     """The figures of trials.drain, for outboxd or a peer."""
     with new_server() as server:
         contender = peer or Outboxd({"url": server.url, **server.settings})
-        return drain(lab, contender, count, server=server)
+        figures = drain(lab, contender, count, server=server)
+        if server.pid:
+            figures["server_cpu"] = sum(psutil.Process(server.pid).cpu_times()[:2]) / count * 1e6
+        return figures
 
 
 def compare(lab, name, new_server, count, peers=None, targets=()):

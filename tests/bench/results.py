@@ -9,6 +9,7 @@ FIGURES = {
     "relay_cpu": "relay CPU, µs/event",
     "memory": "peak memory, MB",
     "database_cpu": "database CPU, µs/event",
+    "server_cpu": "server CPU, µs/event",
     "wal": "WAL, bytes/event",
     "p50": "p50, ms",
     "p99": "p99, ms",
