@@ -171,7 +171,8 @@ def test_the_examples_are_valid_and_preview_shows_the_frame(outboxd, authority):
         outboxd.run("check")
     outboxd.configure(streams={"audit": {"url": "syslog+tls://siem.test", "format": "cef"}})
     shown = outboxd.run("preview", "audit").stdout
-    size, message = re.fullmatch(r"SEND syslog\+tls://siem.test:6514\n\n(\d+) (.*)\n", shown).groups()
+    frame = re.fullmatch(r"SEND syslog\+tls://siem.test:6514\n\n(\d+) (.*)\n", shown)
+    size, message = frame.groups()
     assert int(size) == len(message) and " outboxd outboxd - user.login - CEF:0|" in message
 
 
