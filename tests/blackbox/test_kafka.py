@@ -136,6 +136,28 @@ def test_a_missing_topic_holds_its_own_events_only(outboxd, db, kafka):
     assert relay.stop()["dead"] == 0
 
 
+@pytest.mark.parametrize("code, said", [
+    (Code.UNKNOWN_TOPIC, "does not exist"),
+    (Code.TOPIC_AUTHORIZATION_FAILED, "may not be written to")])
+def test_a_fixed_topic_that_goes_away_holds_the_events_until_it_is_back(
+        outboxd, db, kafka, code, said):
+    set_up(outboxd, kafka.url, {"key": "k"})
+    ids = db.emit()
+    relay = outboxd.start()
+    wait_for_pending(db, 0)
+
+    kafka.set_topic_error("events", code)
+    kafka.fail_next(Api.PRODUCE, *[code] * 10000)  # the mock has a topic's error in metadata only
+    ids += db.emit(3)
+    wait_until(lambda: db.scalar("SELECT count(*) FROM outbox.attempts WHERE error LIKE %s",
+                                 f"%Kafka topic events {said}%") >= 3, "three failed requests")
+    kafka.stop_failing(Api.PRODUCE)
+    kafka.set_topic_error("events", Code.NONE)
+    wait_for_pending(db, 0)
+    assert relay.stop()["dead"] == 0
+    assert sorted(kafka.ids("events")) == sorted(ids)
+
+
 def test_a_fatal_error_is_named_and_a_new_producer_goes_on(outboxd, db, kafka):
     set_up(outboxd, kafka.url)
     kafka.fail_next(Api.INIT_PRODUCER_ID, Code.CLUSTER_AUTHORIZATION_FAILED)
@@ -252,6 +274,14 @@ def test_the_example_of_the_manual(outboxd, kafka, keep, authority):
     lz4 = 3
     assert [(batch.topic, batch.compression) for batch in gateway.produced] == [
         (b"events.outboxd-ping", lz4)]
+
+
+def test_a_quoted_key_has_the_escapes_of_kafka_connect(outboxd, db, kafka):
+    set_up(outboxd, kafka.url, {"key_encoding": "quoted"})
+    db.emit(aggregate_id='\U0001F600é/"\n\x1f\U0010FFFFz')
+    outboxd.drain()
+    (message,) = kafka.messages("events")
+    assert message.key.decode() == r'"\uD83D\uDE00é/\"\n\u001F\uDBFF\uDFFFz"'
 
 
 def test_the_recipe_for_debeziums_consumers(outboxd, db, kafka):

@@ -73,6 +73,9 @@ class KafkaCluster:
         self._call("push_request_errors_array", c_int16(api), c_size_t(len(codes)),
                    (c_int * len(codes))(*codes), returns_code=False)
 
+    def stop_failing(self, api: Api) -> None:
+        self._call("clear_request_errors", c_int16(api), returns_code=False)
+
     def kill(self, broker: int = -1) -> None:
         """Ends a broker's connections, or every broker's, and refuses new ones. Messages stay."""
         for number in self._numbers(broker):

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <strings.h>
+#include <unistr.h>
 
 #include "base/text.h"
 #include "event/json_write.h"
@@ -45,6 +46,30 @@ static const char key_schema[] = "{\"type\":\"string\",\"optional\":false}";
 static const char value_schema[] =
     "{\"type\":\"string\",\"optional\":true,\"name\":\"io.debezium.data.Json\",\"version\":1}";
 
+/*
+ * Escapes as Kafka Connect's JSON writer does, since a key's bytes choose its partition: hex digits
+ * are capitals, and a character above U+FFFF becomes a pair of surrogates.
+ */
+static void add_quoted(struct buf *out, struct bytes text)
+{
+    buf_add_char(out, '"');
+    size_t written = 0;
+    for (size_t at = 0, size; at < text.size; at += size) {
+        ucs4_t c;
+        size = (size_t)u8_mbtouc(&c, (const uint8_t *)text.data + at, text.size - at);
+        if (c <= 0xFFFF && (c >= ' ' || (c > 0 && strchr("\b\t\n\f\r", (int)c))))
+            continue;
+        json_add_escaped(out, (struct bytes){text.data + written, at - written});
+        written = at + size;
+        if (c <= 0xFFFF)
+            buf_printf(out, "\\u%04X", c);
+        else
+            buf_printf(out, "\\u%04X\\u%04X", 0xD800 + ((c - 0x10000) >> 10), 0xDC00 + (c & 0x3FF));
+    }
+    json_add_escaped(out, (struct bytes){text.data + written, text.size - written});
+    buf_add_char(out, '"');
+}
+
 static struct bytes encode(struct bytes text, enum kafka_encoding encoding, const char *schema,
                            struct buf *room)
 {
@@ -53,7 +78,7 @@ static struct bytes encode(struct bytes text, enum kafka_encoding encoding, cons
     room->size = 0;
     if (encoding == KAFKA_WITH_SCHEMA)
         buf_printf(room, "{\"schema\":%s,\"payload\":", schema);
-    json_add_string(room, text);
+    add_quoted(room, text);
     if (encoding == KAFKA_WITH_SCHEMA)
         buf_add_char(room, '}');
     return buf_bytes(room);

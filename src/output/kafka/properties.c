@@ -124,8 +124,8 @@ static void put_defaults(struct draft *draft, const struct stream_config *stream
     put(draft, "socket.keepalive.enable", "true");
     /* Time for a broker to create a topic. The usual 30 s would keep the whole batch waiting. */
     put(draft, "topic.metadata.propagation.max.ms", "500");
-    /* The relay's own limits come first. Quoting can double a value. */
-    put_number(draft, "message.max.bytes", 2 * stream->policy.max_bytes + ROOM_FOR_KEY_AND_HEADERS);
+    /* The relay's own limits come first. Quoting can triple a value. */
+    put_number(draft, "message.max.bytes", 3 * stream->policy.max_bytes + ROOM_FOR_KEY_AND_HEADERS);
     put(draft, "queue.buffering.max.messages", "10000000");
 }
 
