@@ -4,9 +4,8 @@ from importlib import import_module
 NAMES = """
     drain webhook webhook_tls latency producers standby
     million distant life idle formats shaping
-    syslog archive s3 nats
+    syslog archive s3 kafka nats
     ordered grouped scheduled attempts_read attempts_write capture
-    kafka
     isolation failing far_database
     idle_memory budget reloads upgrade
     endpoints_idle endpoints_producers endpoints_backlog endpoints_flow
