@@ -36,7 +36,8 @@ def test_defaults(rig, db):
         cursor.execute("INSERT INTO outbox.events (action) VALUES ('a') "
                        "RETURNING id, payload::text, occurred_at, clock_timestamp()")
         id, payload, occurred_at, after = cursor.fetchone()
-        assert str(uuid.UUID(id)) == id
+        assert str(uuid.UUID(id)) == id and uuid.UUID(id).version == 7
+        assert abs(int(id[:8] + id[9:13], 16) / 1000 - occurred_at.timestamp()) < 1
         assert payload == "{}"
         assert before <= occurred_at <= after, "the moment of the insert, not of BEGIN"
         ids.append(id)

@@ -6,10 +6,10 @@ LANGUAGE sql IMMUTABLE AS 'SELECT stream >= 1000000000';
 CREATE OR REPLACE FUNCTION @schema@.admits(allow text[], deny text[], action text) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS 'SELECT action LIKE ANY (allow) AND NOT action LIKE ANY (deny)';
 
--- ORMs write '' for a tenant that was left unset.
+-- ORMs write '' for a tenant that was left unset. For a constant NULL, the planner drops the LIKE.
 CREATE OR REPLACE FUNCTION @schema@.admits_tenant(tenants text[], tenant text) RETURNS boolean
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT tenants IS NULL OR (tenant <> '' AND tenant LIKE ANY (tenants)) IS TRUE
+    SELECT tenants IS NULL OR (coalesce(tenant, '') <> '' AND tenant LIKE ANY (tenants)) IS TRUE
 $$;
 
 CREATE OR REPLACE FUNCTION @schema@.wants_notices(allow text[]) RETURNS boolean

@@ -36,46 +36,51 @@ BEGIN
     RETURN NEW;
 END $$;
 
+-- Whether the time that a sequence holds, in milliseconds since 1970, is still to come.
+CREATE OR REPLACE FUNCTION @schema@.is_ahead(until regclass) RETURNS boolean LANGUAGE sql AS $$
+    SELECT pg_sequence_last_value(until) > date_part('epoch', clock_timestamp()) * 1000
+$$;
+
 -- Gives each inserted event its deliveries. For one without a position, see 21_unstamped.sql.
 -- Sequential scans are off because a session keeps the plan that it made when there were few endpoints.
 CREATE OR REPLACE FUNCTION @schema@.fan_out() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = @schema@, pg_temp SET jit = off
 SET enable_seqscan = off AS $$
 DECLARE
-    needs_more boolean; -- most statements have no tenant and no schedule, and run one query
+    is_special boolean;
     scheduled boolean;
-    now_ms float8;
 BEGIN
-    WITH fresh AS (
-        INSERT INTO queue (stream, bytes, seq, key)
-        SELECT s.id, e.bytes, e.seq, key_of(e.tenant, e.aggregate_id)
-        FROM new_events e
-        JOIN streams s ON s.enabled AND stream_admits(s, e.action, e.tenant, e.test_for, e.is_notice)
-        WHERE e.seq IS NOT NULL AND (e.deliver_at > e.inserted_at) IS NOT TRUE
-    )
-    SELECT true INTO needs_more FROM new_events
-    WHERE tenant IS NOT NULL OR deliver_at > inserted_at LIMIT 1;
+    -- Starting a query costs more than running it for one event, and more with every condition.
+    -- So ordinary events have a query of their own, from which the planner drops what is NULL.
+    SELECT true INTO is_special FROM new_events
+    WHERE tenant IS NOT NULL OR deliver_at IS NOT NULL OR test_for IS NOT NULL OR is_notice;
 
-    IF needs_more THEN
+    IF is_special IS NULL THEN
+        INSERT INTO queue (stream, bytes, seq, key)
+        SELECT s.id, e.bytes, e.seq, key_of(NULL, e.aggregate_id)
+        FROM new_events e JOIN streams s ON s.enabled AND stream_admits(s, e.action, NULL, NULL, NULL)
+        WHERE e.seq IS NOT NULL;
+    ELSE
         WITH fresh AS (
             INSERT INTO queue (stream, bytes, seq, key)
             SELECT s.stream, e.bytes, e.seq, key_of(e.tenant, e.aggregate_id)
-            FROM new_events e, endpoints_for(e.action, e.tenant, e.test_for) s
+            FROM new_events e, collectors_of(e.action, e.tenant, e.test_for, e.is_notice) s
             WHERE e.seq IS NOT NULL AND (e.deliver_at > e.inserted_at) IS NOT TRUE
         )
-        SELECT true INTO scheduled FROM new_events WHERE deliver_at > inserted_at LIMIT 1;
-    END IF;
-    IF scheduled THEN
-        INSERT INTO waiting (stream, bytes, seq, key, since, due_at)
-        SELECT s.stream, e.bytes, e.seq, key_of(e.tenant, e.aggregate_id), e.deliver_at, e.deliver_at
-        FROM new_events e, collectors_of(e.action, e.tenant, e.test_for, e.is_notice) s
-        WHERE e.seq IS NOT NULL AND e.deliver_at > e.inserted_at;
+        SELECT true INTO scheduled FROM new_events WHERE deliver_at > inserted_at;
+        IF scheduled THEN
+            INSERT INTO waiting (stream, bytes, seq, key, since, due_at)
+            SELECT s.stream, e.bytes, e.seq, key_of(e.tenant, e.aggregate_id), e.deliver_at, e.deliver_at
+            FROM new_events e, collectors_of(e.action, e.tenant, e.test_for, e.is_notice) s
+            WHERE e.seq IS NOT NULL AND e.deliver_at > e.inserted_at;
+        END IF;
     END IF;
 
-    -- A notification is dear, so none is sent if no relay listens, or while relays poll fast.
-    now_ms := date_part('epoch', clock_timestamp()) * 1000;
-    IF pg_sequence_last_value('@schema@.listening_until') > now_ms
-       AND coalesce(pg_sequence_last_value('@schema@.quiet_until'), 0) < now_ms THEN
+    -- A notification is dear, so none is sent while relays poll fast, or if no relay listens.
+    IF is_ahead('@schema@.quiet_until') THEN
+        RETURN NULL;
+    END IF;
+    IF is_ahead('@schema@.listening_until') THEN
         PERFORM request_notify(CASE WHEN scheduled THEN 'state' ELSE 'events' END);
     END IF;
     RETURN NULL;
