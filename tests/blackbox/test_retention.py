@@ -122,6 +122,17 @@ def test_retention_does_not_deadlock_an_application_that_deletes(rig, db, table)
     assert "old events" not in relay.log()
 
 
+def test_retention_skips_only_the_events_that_are_locked_now(rig, db):
+    rig.migrate({"audit": {"filter": {"allow": ["other"]}}})
+    _, released, shared, updated = db.emit(4)
+    db.execute("SELECT FROM outbox.events WHERE id = %s FOR UPDATE", released)
+    application = db.connect().cursor()
+    application.execute("SELECT FROM outbox.events WHERE id = %s FOR KEY SHARE", [shared])
+    application.execute("UPDATE outbox.events SET message = 'x' WHERE id = %s", [updated])
+    assert db.scalar("SELECT deleted FROM outbox.expire_events(0, 0)") == 2
+    assert retained(db) == {shared, updated}
+
+
 def test_retention_needs_little_memory_and_no_temporary_file(rig, db):
     rig.migrate({f"s{n}": {"filter": {"allow": ["held"]}} for n in range(60)})
     db.emit(3000, action="held")

@@ -19,14 +19,12 @@ RETURNS TABLE (stream int, seq bigint) LANGUAGE sql STABLE AS $$
 $$;
 
 -- For each stream or endpoint that has any: how many of these positions are pending or dead there.
--- It reads all deliveries between the lowest and the highest, so the positions should be of one block.
-CREATE OR REPLACE FUNCTION @schema@.undelivered_among(p_seqs int8multirange)
-RETURNS TABLE (stream_id int, undelivered bigint) LANGUAGE plpgsql STABLE
+-- They lie from `first` and before `beyond`. It reads all deliveries in that range, which should
+-- therefore be within one block.
+CREATE OR REPLACE FUNCTION @schema@.undelivered_among(p_seqs bigint[], first bigint, beyond bigint)
+RETURNS TABLE (stream_id int, undelivered bigint) LANGUAGE plpgsql STABLE STRICT
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off
 SET jit = off AS $$
-DECLARE
-    first bigint := lower(p_seqs);
-    beyond bigint := upper(p_seqs);
 BEGIN
     RETURN QUERY
     SELECT d.stream, count(DISTINCT d.seq)
@@ -40,8 +38,8 @@ BEGIN
           UNION ALL
           SELECT * FROM unleased_of_endpoints(first, beyond)
           UNION ALL
-          SELECT l.stream, members(l.seqs * p_seqs) FROM leases l WHERE l.seqs && p_seqs) d
-    WHERE d.seq <@ p_seqs
+          SELECT l.stream, members(l.seqs) FROM leases l WHERE l.seqs && int8range(first, beyond)) d
+    WHERE (d.seq IN (SELECT unnest(p_seqs))) IS TRUE -- a hash table, built only if there is a row
     GROUP BY d.stream;
 END $$;
 
@@ -57,6 +55,8 @@ END $$;
 
 CREATE OR REPLACE FUNCTION @schema@.record_deletion() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = @schema@, pg_temp SET jit = off AS $$
+DECLARE
+    unstamped bigint;
 BEGIN
     -- Producers insert into the tables of deliveries. If a serializable transaction read those, it
     -- or a producer's could fail to commit. So it records only how many events it deleted.
@@ -65,12 +65,17 @@ BEGIN
         SELECT count(*), calling_role(), 'delete', '{"includes_delivered": true}'
         FROM old_events HAVING count(*) > 0;
     ELSE
-        INSERT INTO history_entries (events, role, command, stream)
-        SELECT sum(undelivered), calling_role(), 'delete', name_of_stream(stream_id)
-        FROM (SELECT range_agg(int8range(seq, seq + 1)) AS seqs FROM old_events
-              WHERE seq IS NOT NULL GROUP BY seq >> 12) block, undelivered_among(block.seqs)
-        GROUP BY stream_id HAVING name_of_stream(stream_id) IS NOT NULL;
-        PERFORM record_unstamped('delete', count(*)) FROM old_events WHERE seq IS NULL;
+        WITH blocks AS (
+            SELECT array_agg(seq) AS seqs, min(seq) AS first, max(seq) + 1 AS beyond
+            FROM old_events GROUP BY seq >> 12
+        ), recorded AS (
+            INSERT INTO history_entries (events, role, command, stream)
+            SELECT sum(undelivered), calling_role(), 'delete', name_of_stream(stream_id)
+            FROM blocks, undelivered_among(seqs, first, beyond)
+            GROUP BY stream_id HAVING name_of_stream(stream_id) IS NOT NULL
+        )
+        SELECT cardinality(seqs) INTO unstamped FROM blocks WHERE first IS NULL;
+        PERFORM record_unstamped('delete', unstamped);
     END IF;
     RETURN NULL;
 END $$;

@@ -15,6 +15,11 @@ $$;
 --
 -- It must not wait for a row that an application holds, or the two could deadlock. So it skips
 -- locked events, and soon gives up on the rows that an application's foreign key cascades to.
+--
+-- Locking an event costs as much as deleting it, so one that nobody has ever locked (xmax is 0) is
+-- deleted at once. If an application locks it in that very instant, lock_timeout ends the wait long
+-- before that application can have waited for deadlock_timeout.
+--
 -- work_mem holds a whole block for the trigger note_deleted, which else needs a temporary file.
 CREATE OR REPLACE FUNCTION @schema@.delete_unneeded(p_first bigint, p_beyond bigint, p_cutoff timestamptz)
 RETURNS bigint LANGUAGE plpgsql SET lock_timeout = '50ms' SET work_mem = '48MB' AS $$
@@ -23,17 +28,19 @@ DECLARE
 BEGIN
     -- One statement and so one snapshot, in which every delivery is in exactly one table.
     -- UNION keeps each position once, however many streams need it.
-    DELETE FROM events WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM events
-        WHERE seq >= p_first AND seq < p_beyond AND greatest(inserted_at, deliver_at) < p_cutoff
-          AND NOT seq <@ (SELECT set_of(array_agg(needed.seq)) FROM (
+    DELETE FROM events e
+    WHERE seq >= p_first AND seq < p_beyond AND greatest(inserted_at, deliver_at) < p_cutoff
+      AND CASE
+          WHEN seq <@ (SELECT set_of(array_agg(needed.seq)) FROM (
               SELECT d.seq FROM streams s, unleased_in(s.id, p_first, p_beyond) d
               UNION
               SELECT d.seq FROM unleased_of_endpoints(p_first, p_beyond) d
               WHERE (SELECT true FROM endpoint_streams s WHERE s.stream = d.stream)
               UNION
               SELECT members(seqs) FROM leases WHERE seqs && int8range(p_first, p_beyond)) needed)
-        FOR UPDATE SKIP LOCKED));
+          THEN false
+          WHEN xmax = '0' THEN true
+          ELSE (SELECT true FROM events WHERE ctid = e.ctid FOR UPDATE SKIP LOCKED) END;
     GET DIAGNOSTICS deleted = ROW_COUNT;
     RETURN deleted;
 EXCEPTION WHEN lock_not_available THEN
@@ -69,29 +76,32 @@ BEGIN
     deleted := delete_unneeded(first, beyond, cutoff);
 END $$;
 
+-- Deletes these dead letters, which the caller has locked, and records that. Returns how many.
+CREATE OR REPLACE FUNCTION @schema@.delete_expired_dead(p_places tid[]) RETURNS bigint
+LANGUAGE plpgsql AS $$
+DECLARE
+    expired record;
+BEGIN
+    FOR expired IN
+        WITH gone AS (DELETE FROM dead WHERE ctid = ANY (p_places) RETURNING stream)
+        SELECT stream, count(*) AS letters FROM gone GROUP BY stream
+    LOOP
+        PERFORM record_step('dead expire', expired.stream, expired.letters)
+        WHERE name_of_stream(expired.stream) IS NOT NULL;
+    END LOOP;
+    RETURN cardinality(p_places);
+END $$;
+
 -- Deletes some of the dead letters older than p_keep_ms, and returns how many. Those of endpoints are
 -- left to expire_endpoint_dead.
 CREATE OR REPLACE FUNCTION @schema@.expire_dead(p_keep_ms bigint) RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = @schema@, pg_temp AS $$
-DECLARE
-    expired record;
-    deleted bigint := 0;
 BEGIN
     PERFORM require_writer('dead', 'DELETE');
-    FOR expired IN
-        WITH gone AS (
-            DELETE FROM dead WHERE ctid = ANY (ARRAY(
-                SELECT ctid FROM dead
-                WHERE dead_at < now() - p_keep_ms * interval '1 millisecond' AND endpoint_type IS NULL
-                ORDER BY dead_at LIMIT 5000 FOR UPDATE SKIP LOCKED))
-            RETURNING stream
-        )
-        SELECT stream, count(*) AS letters FROM gone GROUP BY stream
-    LOOP
-        PERFORM record_step('dead expire', expired.stream, expired.letters);
-        deleted := deleted + expired.letters;
-    END LOOP;
-    RETURN deleted;
+    RETURN delete_expired_dead(ARRAY(
+        SELECT ctid FROM dead
+        WHERE dead_at < now() - p_keep_ms * interval '1 millisecond' AND endpoint_type IS NULL
+        ORDER BY dead_at LIMIT 5000 FOR UPDATE SKIP LOCKED));
 END $$;
 
 -- The orphans in a block: positions of deliveries whose event is gone.

@@ -88,28 +88,14 @@ END $$;
 -- Deletes some of the dead letters that are older than their type's keep_dead. Returns how many.
 CREATE OR REPLACE FUNCTION @schema@.expire_endpoint_dead() RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = @schema@, pg_temp AS $$
-DECLARE
-    expired record;
-    deleted bigint := 0;
 BEGIN
     PERFORM require_writer('dead', 'DELETE');
-    FOR expired IN
-        WITH gone AS (
-            DELETE FROM dead WHERE ctid = ANY (ARRAY(
-                SELECT old.ctid FROM endpoint_types t, LATERAL (
-                    SELECT ctid FROM dead
-                    WHERE endpoint_type = t.name AND dead_at < now() - type_age(t.definition, 'keep_dead_ms')
-                    ORDER BY endpoint_type, dead_at LIMIT 1000 FOR UPDATE SKIP LOCKED) old
-                LIMIT 1000))
-            RETURNING stream
-        )
-        SELECT stream, count(*) AS letters FROM gone GROUP BY stream
-    LOOP
-        PERFORM record_step('dead expire', expired.stream, expired.letters)
-        WHERE name_of_stream(expired.stream) IS NOT NULL;
-        deleted := deleted + expired.letters;
-    END LOOP;
-    RETURN deleted;
+    RETURN delete_expired_dead(ARRAY(
+        SELECT old.ctid FROM endpoint_types t, LATERAL (
+            SELECT ctid FROM dead
+            WHERE endpoint_type = t.name AND dead_at < now() - type_age(t.definition, 'keep_dead_ms')
+            ORDER BY endpoint_type, dead_at LIMIT 1000 FOR UPDATE SKIP LOCKED) old
+        LIMIT 1000));
 END $$;
 
 -- Customers cause the history's entries about endpoints, so these must not pile up for ever. Deletes
