@@ -20,6 +20,7 @@ FIGURES = {
     "queries": "queries/s",
     "lag": "lag p99, ms",
     "size": "tables, MB",
+    "size_ratio": "tables, second half ÷ first",
     "resident": "memory, MB",
     "growth": "memory growth, MB",
     "descriptors": "descriptors",

@@ -3,7 +3,7 @@ from importlib import import_module
 
 NAMES = """
     drain webhook webhook_tls latency producers standby
-    million distant life idle formats shaping
+    million distant life steady idle formats shaping
     syslog archive s3 kafka nats
     ordered grouped scheduled attempts_read attempts_write capture
     isolation failing far_database

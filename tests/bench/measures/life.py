@@ -51,5 +51,7 @@ def measure(lab):
         "loop, three streams": lambda: trial(lab, tuned_loop(lab, 3), 3, count),
     })
     return Result(f"An event's whole life, {count:,} events", runs, [
-        Target(figure, "outboxd, three streams", "<", 1, "loop, three streams")
-        for figure in ("database_cpu", "wal")])
+        Target("database_cpu", "outboxd, one stream", "≤", 1.2, "loop, one stream"),
+        Target("database_cpu", "outboxd, three streams", "≤", 0.75, "loop, three streams"),
+        Target("wal", "outboxd, three streams", "<", 1, "loop, three streams"),
+    ])

@@ -40,5 +40,5 @@ def measure(lab):
     })
     return Result(f"{PRODUCERS} producers committing one event each, relay running", runs, [
         Target("commits", "outboxd", "≥", 1.5, "loop"),
-        Target("commits", "outboxd", "≥", 0.5, "bare"),
+        Target("commits", "outboxd", "≥", 0.6, "bare"),
     ])
