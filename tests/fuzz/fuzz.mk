@@ -10,6 +10,7 @@ FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,tests/fuzz/fuzz_format.c \
 	$(wildcard src/output/http/api/*.c) src/output/http/api.c src/output/http/status.c \
 	src/output/http_client/url.c \
 	src/output/nats/protocol.c src/output/nats/reply.c src/config/nkey.c \
+	src/output/syslog/relp.c \
 	src/base/buf.c src/base/error.c src/base/mem.c src/base/spelling.c)
 
 .PHONY: fuzz

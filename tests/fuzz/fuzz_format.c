@@ -15,6 +15,7 @@
 #include "format/shaping.h"
 #include "output/http/api.h"
 #include "output/nats/reply.h"
+#include "output/syslog/relp.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -267,6 +268,20 @@ static void as_nats_input(struct bytes input)
     }
 }
 
+/* As what a RELP server sends. A frame without its last byte must wait for it. */
+static void as_relp_input(struct bytes input)
+{
+    for (;;) {
+        struct relp_reply reply = relp_read(input);
+        if (reply.kind == RELP_INCOMPLETE || reply.kind == RELP_INVALID)
+            return;
+        assert(reply.data.size < reply.size && reply.size <= input.size);
+        assert(relp_read((struct bytes){input.data, reply.size - 1}).kind == RELP_INCOMPLETE);
+        (void)relp_offers_syslog(reply.data);
+        input = (struct bytes){input.data + reply.size, input.size - reply.size};
+    }
+}
+
 /* The default texts, with every flag and choice set to `variant`. Free the values. */
 static struct format_settings settings_for(const struct format *format, bool variant)
 {
@@ -331,6 +346,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     as_payload(input);
     as_path(input);
     as_nats_input(input);
+    as_relp_input(input);
     if (size % 2 == 0)
         as_shaped_payload(input);
     else
