@@ -26,9 +26,13 @@ struct pg_statements {
     bool (*judge_schema)(const PGconn *conn, const PGresult *result, const char *schema,
                          enum pg_connection_fault *fault, struct error *error);
 
-    /* The second: whether the default is READ COMMITTED. It answers a moment after the first. */
+    /*
+     * The second: whether the default is READ COMMITTED, and the id of the server's process. It
+     * answers a moment after the first.
+     */
     const char *check_isolation;
-    const char *set_isolation; /* precedes each query if it is not */
+    const char *set_isolation; /* precedes each query if the default is another */
+    const char *deallocate;    /* drops all prepared statements */
 };
 
 /* All that it points to must outlive the connection. */

@@ -1,6 +1,6 @@
 /*
  * A statement with its parameters, on its way to the database. Each is a transaction of its own
- * and keeps nothing on the connection, so it works through a pooler. Results are binary.
+ * and relies on nothing of the connection, so it works through a pooler. Results are binary.
  */
 #pragma once
 
@@ -31,6 +31,7 @@ struct query {
     const void *party;  /* on whose behalf it runs; see PG_LANE_BULK */
     struct query *then; /* in the same round trip */
     const char *statement;
+    bool is_frequent;
     query_done_fn *done;
     void *context;
 
@@ -43,6 +44,12 @@ struct query {
 
 /* Without `done`, a failure is passed on as that of the next query in the round trip. */
 struct query *query_new(const char *statement, query_done_fn *done, void *context);
+
+/*
+ * Without a callback, for a constant statement that is sent all the time, and whose plan does not
+ * depend on its parameters. The connection prepares it once if it can: see pg/prepared.h.
+ */
+struct query *query_new_frequent(const char *statement);
 
 /* Frees those that follow it too. */
 void query_free(struct query *query);

@@ -18,6 +18,7 @@
 #include "core/backoff.h"
 #include "pg/binary.h"
 #include "pg/connect.h"
+#include "pg/prepared.h"
 
 enum {
     RECONNECT_BASE_MS = 100,
@@ -50,6 +51,7 @@ struct pg_connection {
     int events;
     bool must_isolate; /* the database's default is not READ COMMITTED */
     bool pipelines;
+    struct prepared prepared;
     struct buf statement;
 
     struct query *query; /* the first that has not been answered */
@@ -152,24 +154,50 @@ static void flush(struct pg_connection *connection)
         uv_poll_start(connection->poll, connection->events = events, on_ready);
 }
 
-static bool send_query(struct pg_connection *connection, struct query *query)
+static bool send_command(struct pg_connection *connection, const char *command)
+{
+    return PQsendQueryParams(connection->conn, command, 0, NULL, NULL, NULL, NULL, 1);
+}
+
+/* It lasts until the next call. */
+static const char *text_of(struct pg_connection *connection, const struct query *query)
+{
+    const struct pg_target *target = &connection->setup.target;
+    connection->statement.size = 0;
+    target->statements->add(&connection->statement, query->statement, target->schema);
+    return buf_text(&connection->statement);
+}
+
+static bool send_statement(struct pg_connection *connection, struct query *query)
 {
     const char *values[QUERY_MAX_PARAMETERS];
     const char *text = buf_text(&query->values);
     for (int i = 0; i < query->count; i++)
         values[i] = query->offsets[i] < 0 ? NULL : text + query->offsets[i];
-    const struct pg_target *target = &connection->setup.target;
-    connection->statement.size = 0;
-    target->statements->add(&connection->statement, query->statement, target->schema);
 
+    PGconn *conn = connection->conn;
+    struct prepared_use use = {0};
+    if (query->is_frequent)
+        use = prepared_use(&connection->prepared, query->statement);
+    if (!use.name[0])
+        return PQsendQueryParams(conn, text_of(connection, query), query->count, NULL, values,
+                                 query->lengths, query->formats, 1);
+    if (use.must_deallocate &&
+        !send_command(connection, connection->setup.target.statements->deallocate))
+        return false;
+    if (use.must_prepare && !PQsendPrepare(conn, use.name, text_of(connection, query), 0, NULL))
+        return false;
+    return PQsendQueryPrepared(conn, use.name, query->count, values, query->lengths, query->formats,
+                               1);
+}
+
+static bool send_query(struct pg_connection *connection, struct query *query)
+{
     /* At a stricter level the relay would see stale rows, and could make producers fail. */
     if (connection->must_isolate &&
-        !PQsendQueryParams(connection->conn, target->statements->set_isolation, 0, NULL, NULL, NULL,
-                           NULL, 1))
+        !send_command(connection, connection->setup.target.statements->set_isolation))
         return false;
-    return PQsendQueryParams(connection->conn, buf_text(&connection->statement), query->count, NULL,
-                             values, query->lengths, query->formats, 1) &&
-           PQpipelineSync(connection->conn);
+    return send_statement(connection, query) && PQpipelineSync(connection->conn);
 }
 
 /* Sends all the queries that wait or, without pipelines, the first of them. */
@@ -213,7 +241,11 @@ static void on_isolation_checked(struct pg_connection *connection)
         break_off(connection, PG_CONNECTION_UNREACHABLE, &connection->answer.error);
         return;
     }
-    connection->must_isolate = !columns_integer(&(struct columns){connection->result, 0, 0});
+    struct columns columns = {connection->result, 0, 0};
+    connection->must_isolate = !columns_integer(&columns);
+    /* A pooler makes up the process id that it gives at the login. */
+    bool is_direct = columns_integer(&columns) == PQbackendPID(connection->conn);
+    prepared_start(&connection->prepared, is_direct, uv_hrtime());
     connection->failures = 0;
     connection->state = STATE_UP;
 }
@@ -226,6 +258,8 @@ static void note_failure(struct pg_connection *connection)
                    state ? state : "");
     postgres_explain(connection->conn, connection->result, connection->setup.target.schema,
                      &connection->answer.error);
+    if (connection->query->is_frequent)
+        prepared_failed(&connection->prepared, connection->answer.state);
 
     /* The server has become a standby; another host may be the primary now. */
     if (strcmp(connection->answer.state, "25006") == 0)

@@ -16,6 +16,13 @@ struct query *query_new(const char *statement, query_done_fn *done, void *contex
     return query;
 }
 
+struct query *query_new_frequent(const char *statement)
+{
+    struct query *query = query_new(statement, NULL, NULL);
+    query->is_frequent = true;
+    return query;
+}
+
 void query_free(struct query *query)
 {
     while (query) {

@@ -16,7 +16,7 @@ enum {
 
 struct query *lease_claim(const struct lease_holder *holder, const struct claim *claim)
 {
-    struct query *query = query_new(sql_relay_claim, NULL, NULL);
+    struct query *query = query_new_frequent(sql_relay_claim);
     query_integer(query, holder->relay);
     query_integer(query, holder->generation);
     query_integer(query, claim->lease);
@@ -76,7 +76,8 @@ struct query *lease_fetch(const struct lease_holder *holder, const struct fetch 
     static const char *const statements[] = {[FETCH_BULK] = sql_relay_read_bulk,
                                              [FETCH_USUAL] = sql_relay_read_lease,
                                              [FETCH_CAREFUL] = sql_relay_read_lease_carefully};
-    struct query *query = query_new(statements[fetch->way], NULL, NULL);
+    struct query *query = fetch->way == FETCH_USUAL ? query_new_frequent(statements[fetch->way])
+                                                    : query_new(statements[fetch->way], NULL, NULL);
     query_integer(query, holder->relay);
     query_integer(query, fetch->lease);
     query_integer(query, holder->policy->max_bytes + FETCH_MARGIN_BYTES);
@@ -153,7 +154,7 @@ static void add_dispositions(struct query *query, const struct lease_outcomes *o
 static struct query *on_lease(const char *statement, const struct lease_holder *holder,
                               int64_t lease)
 {
-    struct query *query = query_new(statement, NULL, NULL);
+    struct query *query = query_new_frequent(statement);
     query_integer(query, holder->relay);
     query_integer(query, lease);
     query_integer(query, holder->stream);

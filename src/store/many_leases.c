@@ -34,7 +34,7 @@ struct query *many_leases_claim(const struct claim_of_many *claims, size_t count
         i64_vec_add(&cursors, each->claim.scan_cursor->position);
         scan_cursor_watch_too(&watched, each->claim.scan_cursor);
     }
-    struct query *query = query_new(sql_relay_claim_many, NULL, NULL);
+    struct query *query = query_new_frequent(sql_relay_claim_many);
     query_integer(query, claims->holder.relay);
     query_integer(query, claims->holder.generation);
     struct i64_vec *lists[] = {&leases,  &streams,      &versions,     &counts,
@@ -49,7 +49,7 @@ struct query *many_leases_fetch(const struct claim_of_many *claims, size_t count
     struct i64_vec leases = {0};
     for (size_t i = 0; i < count; i++)
         i64_vec_add(&leases, claims[i].claim.lease);
-    struct query *query = query_new(sql_relay_read_many, NULL, NULL);
+    struct query *query = query_new_frequent(sql_relay_read_many);
     query_integer(query, claims->holder.relay);
     add_list(query, &leases);
     return query;
@@ -152,7 +152,7 @@ struct query *many_leases_settle(const struct settlement_of_many *settlements, s
     }
     buf_add_text(&delivered, "\"}");
 
-    struct query *query = query_new(sql_relay_settle_many, NULL, NULL);
+    struct query *query = query_new_frequent(sql_relay_settle_many);
     query_integer(query, settlements->holder.relay);
     add_list(query, &leases);
     query_text(query, buf_text(&delivered));

@@ -25,7 +25,7 @@ void arrivals_free(struct arrivals *arrivals)
 
 struct query *poll_queue(const struct scan_cursor *cursor, int64_t quiet_ms)
 {
-    struct query *query = query_new(sql_relay_poll_queue, NULL, NULL);
+    struct query *query = query_new_frequent(sql_relay_poll_queue);
     query_integer(query, cursor->position);
     query_array(query, &cursor->xids);
     query_array(query, &cursor->marks);

@@ -19,4 +19,5 @@ const struct pg_statements store_statements = {
     .judge_schema = judge_schema,
     .check_isolation = sql_relay_check_isolation,
     .set_isolation = sql_relay_set_isolation,
+    .deallocate = sql_relay_deallocate,
 };
