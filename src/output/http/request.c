@@ -1,11 +1,11 @@
 #include "output/http/request.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "base/mem.h"
 #include "base/version.h"
+#include "event/json_write.h"
 #include "output/http/api/splunk_hec.h"
 #include "output/http/secrets.h"
 #include "output/http/signing.h"
@@ -167,7 +167,7 @@ static void sign_hmac(const struct request_plan *plan, struct request_content co
 {
     const char *prefix = plan->stream->auth.header_prefix;
     buf_add_text(&headers->lines, prefix);
-    buf_printf(headers_begin(headers, "-Timestamp"), "%" PRId64, content.time_s);
+    json_add_integer(headers_begin(headers, "-Timestamp"), content.time_s);
     headers_end(headers);
     buf_add_text(&headers->lines, prefix);
     add_signature(plan, (struct bytes){0}, content, headers_begin(headers, "-Signature"));
@@ -194,7 +194,7 @@ static void sign_standard_webhooks(const struct request_plan *plan, struct reque
     else
         signing_add_body_id(&id, content.body);
     headers_add(headers, "webhook-id", buf_text(&id));
-    buf_printf(headers_begin(headers, "webhook-timestamp"), "%" PRId64, content.time_s);
+    json_add_integer(headers_begin(headers, "webhook-timestamp"), content.time_s);
     headers_end(headers);
     add_signature(plan, buf_bytes(&id), content, headers_begin(headers, "webhook-signature"));
     headers_end(headers);

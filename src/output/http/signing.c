@@ -1,10 +1,8 @@
 #include "output/http/signing.h"
 
-#include <inttypes.h>
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/mem.h"
@@ -12,16 +10,18 @@
 #include "config/file.h"
 #include "config/signing_key.h"
 #include "event/digest.h"
+#include "event/json_write.h"
 
 enum {
     EVENT_ID_MAX = 256,
-    TIME_SIZE = sizeof "-9223372036854775808",
+    OPENSSL_3_0_3 = 0x30000030,
     BASE64_DIGEST_SIZE = (SHA256_DIGEST_LENGTH + 2) / 3 * 4,
 };
 
 struct signer {
     enum auth_type type;
     EVP_MAC_CTX *mac;
+    const struct buf *key_in_mac;
     size_t count;
     struct buf keys[]; /* one for each secret */
 };
@@ -84,11 +84,16 @@ void signer_free(struct signer *signer)
 }
 
 /* The MAC of the parts, joined by dots. */
-static void authenticate(EVP_MAC_CTX *mac, struct buf *key, const struct bytes *parts, size_t count,
-                         unsigned char digest[SHA256_DIGEST_LENGTH])
+static void authenticate(struct signer *signer, struct buf *key, const struct bytes *parts,
+                         size_t count, unsigned char digest[SHA256_DIGEST_LENGTH])
 {
-    /* The key is given every time: without one, OpenSSL 3.0.0 to 3.0.2 keeps the last state. */
-    must(EVP_MAC_init(mac, (const unsigned char *)buf_text(key), key->size, NULL));
+    /* Without a key it starts again with the last one, except in OpenSSL 3.0.0 to 3.0.2. */
+    EVP_MAC_CTX *mac = signer->mac;
+    if (key == signer->key_in_mac && OpenSSL_version_num() >= OPENSSL_3_0_3)
+        must(EVP_MAC_init(mac, NULL, 0, NULL));
+    else
+        must(EVP_MAC_init(mac, (const unsigned char *)buf_text(key), key->size, NULL));
+    signer->key_in_mac = key;
     for (size_t i = 0; i < count; i++) {
         if (i > 0)
             must(EVP_MAC_update(mac, (const unsigned char *)".", 1));
@@ -110,13 +115,14 @@ static void add_hex(struct buf *out, const unsigned char digest[SHA256_DIGEST_LE
 static void sign_hmac(struct signer *signer, size_t first, size_t beyond, int64_t time_s,
                       struct bytes body, struct buf *out)
 {
-    char time[TIME_SIZE];
-    (void)snprintf(time, sizeof time, "%" PRId64, time_s);
-    const struct bytes parts[] = {bytes_of(time), body};
-    buf_printf(out, "t=%s", time);
+    char room[JSON_INTEGER_MAX];
+    struct bytes time = json_integer(time_s, room);
+    const struct bytes parts[] = {time, body};
+    buf_add_text(out, "t=");
+    buf_add(out, time);
     for (size_t i = first; i < beyond; i++) {
         unsigned char digest[SHA256_DIGEST_LENGTH];
-        authenticate(signer->mac, &signer->keys[i], parts, COUNT_OF(parts), digest);
+        authenticate(signer, &signer->keys[i], parts, COUNT_OF(parts), digest);
         buf_add_text(out, ",v1=");
         add_hex(out, digest);
     }
@@ -135,12 +141,11 @@ void signer_sign(struct signer *signer, struct bytes id, int64_t time_s, struct 
         sign_hmac(signer, 0, 1, time_s, body, out);
         return;
     }
-    char time[TIME_SIZE];
-    (void)snprintf(time, sizeof time, "%" PRId64, time_s);
+    char room[JSON_INTEGER_MAX];
     unsigned char digest[SHA256_DIGEST_LENGTH];
-    const struct bytes parts[] = {id, bytes_of(time), body};
+    const struct bytes parts[] = {id, json_integer(time_s, room), body};
     for (size_t i = 0; i < signer->count; i++) {
-        authenticate(signer->mac, &signer->keys[i], parts, COUNT_OF(parts), digest);
+        authenticate(signer, &signer->keys[i], parts, COUNT_OF(parts), digest);
         buf_add_text(out, i == 0 ? "v1," : " v1,");
         EVP_EncodeBlock((unsigned char *)buf_room(out, BASE64_DIGEST_SIZE), digest, sizeof digest);
         out->size += BASE64_DIGEST_SIZE;
