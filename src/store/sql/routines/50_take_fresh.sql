@@ -30,12 +30,12 @@ DECLARE
     weight bigint;
     parked int8multirange;
 BEGIN
-    SELECT start, found.* INTO scanned_from, places, seqs, sizes, weight, total
-    FROM scan_start(p_cursor, p_watched, p_marks) start, LATERAL (
-        SELECT array_agg(ctid), array_agg(seq), array_agg(bytes), sum(bytes), count(*)
-        FROM (SELECT ctid, seq, bytes FROM queue
-              WHERE stream = p_stream AND seq BETWEEN start AND p_to
-              ORDER BY seq LIMIT p_count) q) found;
+    SELECT scan_start(p_cursor, p_watched, p_marks),
+           array_agg(ctid), array_agg(seq), array_agg(bytes), sum(bytes), count(*)
+    INTO scanned_from, places, seqs, sizes, weight, total
+    FROM (SELECT ctid, seq, bytes FROM queue
+          WHERE stream = p_stream AND seq BETWEEN scan_start(p_cursor, p_watched, p_marks) AND p_to
+          ORDER BY seq LIMIT p_count) q;
 
     scanned_to := CASE WHEN total = p_count THEN seqs[total] ELSE p_to END;
     IF total = 0 THEN

@@ -77,6 +77,7 @@ DECLARE
     rate_from timestamptz;
     allowance int;
     reach int := p_count;
+    fresh record;
     taken int8multirange;
     due bigint[];
     due_times timestamptz[];
@@ -101,6 +102,31 @@ BEGIN
         answer := unknown_relay;
         RETURN;
     END IF;
+
+    -- The usual case: fresh deliveries of a file's stream that is well and has no order or rate.
+    -- All below would do the same, but each expression that runs costs an event's latency.
+    IF p_due_at IS NULL AND NOT (p_newest OR p_ordered OR p_rate > 0 OR is_endpoint(p_stream)) THEN
+        SELECT granted, clock_timestamp(), paused, failures, false, false, false
+        INTO answer, clock, paused, failures, open, has_error, newest
+        FROM stream_state
+        WHERE stream = p_stream AND NOT paused AND coalesce(opened_at, grace_until, hold_until) IS NULL
+          AND last_error IS NULL AND owner IS NULL
+        FOR UPDATE SKIP LOCKED;
+        IF FOUND THEN
+            open_xids := open_transactions();
+            fresh := take_fresh(p_stream, p_cursor, p_watched, p_marks, head, p_count, p_bytes, false, false);
+            total := fresh.total;
+            scanned_from := fresh.scanned_from;
+            scanned_to := CASE WHEN open_xids IS NOT NULL THEN fresh.scanned_to END;
+            more := fresh.scanned_to < head;
+            IF total > 0 THEN
+                INSERT INTO leases (relay, number, stream, retried, seqs)
+                VALUES (p_relay, p_lease, p_stream, false, fresh.taken);
+            END IF;
+            RETURN;
+        END IF;
+    END IF;
+
     IF is_endpoint(p_stream) THEN
         SELECT enabled AND NOT paused INTO is_endpoint_on FROM endpoint_states
         WHERE stream = p_stream AND version = p_version;
