@@ -62,6 +62,7 @@ struct worker {
     int64_t last_reply_us;                        /* how long the last request took, or 0 */
     int64_t backlog_events; /* claimed since a claim last left nothing behind */
     bool claims_in_bulk;    /* the last claim was large, so the next may be */
+    bool has_audit_events;  /* or seems to: FETCH_PLAIN has missed some */
 };
 
 extern const struct combiner_calls worker_combiner_calls;

@@ -1,4 +1,4 @@
-/* A row of the view event_rows, from a binary result. */
+/* A row of the view event_rows or of relay/read_plain.sql, from a binary result. */
 #pragma once
 
 #include <libpq-fe.h>

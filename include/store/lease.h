@@ -25,9 +25,10 @@ struct fetch {
     int64_t lease;
     int64_t most; /* events that the lease can have */
     enum {
-        FETCH_BULK,
-        FETCH_USUAL,
-        FETCH_CAREFUL
+        FETCH_PLAIN,  /* many, if they have no audit fields */
+        FETCH_BULK,   /* many */
+        FETCH_USUAL,  /* also those that are too large */
+        FETCH_CAREFUL /* also those that cannot be read */
     } way;
 };
 

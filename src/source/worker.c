@@ -115,6 +115,7 @@ static void on_fetched(void *context, const struct answer *answer)
     struct lease *lease = op->lease;
 
     if (lease && lease_refetch(&op->fetch, lease->expected, answer)) {
+        worker->has_audit_events |= op->fetch.way == FETCH_BULK;
         struct lease_holder holder = holder_of(worker);
         run_query(worker, PG_LANE_ALONE, lease_fetch(&holder, &op->fetch), on_fetched, op);
         return;
@@ -198,7 +199,7 @@ static void claim_alone(void *context, const struct claim *claim)
     struct pending_op *op = context;
     const struct lease_holder *holder = &op->holder;
     struct query *query = query_on_done(lease_claim(holder, claim), on_claimed, op);
-    run_query(op->worker, op->fetch.way == FETCH_BULK ? PG_LANE_ALONE : PG_LANE_SHARED,
+    run_query(op->worker, op->fetch.way <= FETCH_BULK ? PG_LANE_ALONE : PG_LANE_SHARED,
               query_then(query, lease_fetch(holder, &op->fetch)), on_fetched, op);
 }
 
@@ -213,8 +214,9 @@ static void claim(struct worker *worker, const struct claim *claim)
 {
     struct pending_op *op = begin_op(worker);
     op->holder = holder_of(worker);
-    op->fetch = (struct fetch){claim->lease, claim->count,
-                               worker->claims_in_bulk ? FETCH_BULK : FETCH_USUAL};
+    op->fetch = (struct fetch){claim->lease, claim->count, FETCH_USUAL};
+    if (worker->claims_in_bulk)
+        op->fetch.way = worker->has_audit_events ? FETCH_BULK : FETCH_PLAIN;
     if (may_combine(worker) && many_leases_can_claim(&op->holder, claim))
         combiner_claim(combiner_of(worker), &(struct claim_of_many){op->holder, *claim}, op);
     else

@@ -2,34 +2,43 @@
 
 #include "pg/binary.h"
 
-static void read_column(struct columns *columns, const struct event_column *column,
-                        struct event *event)
+enum {
+    PLAIN_COLUMNS = 10 /* of relay/read_plain.sql */
+};
+
+static void read_audit_fields(struct columns *columns, struct event *event)
 {
-    switch (column->type) {
-    case EVENT_TEXT:
-        *event_text(event, column) = columns_bytes(columns);
-        break;
-    case EVENT_JSON:
-        *event_text(event, column) = columns_bytes(columns);
-        (void)columns_bytes(columns); /* event_rows has `bytes` after the payload */
-        break;
-    case EVENT_TIME:
-        event->occurred_at_us = columns_unix_us(columns);
-        break;
-    case EVENT_VERSION:
-        event->has_aggregate_version = !columns_null(columns);
-        event->aggregate_version = columns_integer(columns);
-        break;
-    }
+    event->category = columns_bytes(columns);
+    event->outcome = columns_bytes(columns);
+    event->severity = columns_bytes(columns);
+    event->message = columns_bytes(columns);
+    event->source_ip = columns_bytes(columns);
+    event->actor_type = columns_bytes(columns);
+    event->actor_id = columns_bytes(columns);
+    event->target_type = columns_bytes(columns);
+    event->target_id = columns_bytes(columns);
 }
 
 void event_row_read(const PGresult *result, int row, struct event_row *out)
 {
+    bool is_plain = PQnfields(result) == PLAIN_COLUMNS;
     struct columns columns = {result, row, 0};
+    struct event *event = &out->event;
     *out = (struct event_row){0};
     out->seq = columns_integer(&columns);
     out->since_us = columns_unix_us(&columns);
-    for (size_t i = 0; i < EVENT_COLUMN_COUNT; i++)
-        read_column(&columns, &event_columns[i], &out->event);
-    out->event.is_test = !columns_null(&columns);
+    event->id = columns_bytes(&columns);
+    event->action = columns_bytes(&columns);
+    event->occurred_at_us = columns_unix_us(&columns);
+    event->aggregate_id = columns_bytes(&columns);
+    event->has_aggregate_version = !columns_null(&columns);
+    event->aggregate_version = columns_integer(&columns);
+    if (!is_plain)
+        read_audit_fields(&columns, event);
+    event->traceparent = columns_bytes(&columns);
+    event->payload = columns_bytes(&columns);
+    if (!is_plain)
+        columns.next++; /* `bytes` */
+    event->tenant = columns_bytes(&columns);
+    event->is_test = !is_plain && !columns_null(&columns);
 }

@@ -73,7 +73,8 @@ void lease_free_result(struct claim_result *result)
 
 struct query *lease_fetch(const struct lease_holder *holder, const struct fetch *fetch)
 {
-    static const char *const statements[] = {[FETCH_BULK] = sql_relay_read_bulk,
+    static const char *const statements[] = {[FETCH_PLAIN] = sql_relay_read_plain,
+                                             [FETCH_BULK] = sql_relay_read_bulk,
                                              [FETCH_USUAL] = sql_relay_read_lease,
                                              [FETCH_CAREFUL] = sql_relay_read_lease_carefully};
     struct query *query = fetch->way == FETCH_USUAL ? query_new_frequent(statements[fetch->way])
@@ -81,7 +82,7 @@ struct query *lease_fetch(const struct lease_holder *holder, const struct fetch 
     query_integer(query, holder->relay);
     query_integer(query, fetch->lease);
     query_integer(query, holder->policy->max_bytes + FETCH_MARGIN_BYTES);
-    if (fetch->way == FETCH_BULK)
+    if (fetch->way <= FETCH_BULK)
         query_integer(query, fetch->most);
     return query;
 }
@@ -90,8 +91,8 @@ bool lease_refetch(struct fetch *fetch, int64_t count, const struct answer *answ
 {
     /* Text without a UTF-8 form, bytes that are no text, a damaged value. */
     bool is_one_events_fault = answer->state[0] && strstr("22P05 22021 XX001", answer->state);
-    if (answer->rows && fetch->way == FETCH_BULK && PQntuples(answer->rows) < count)
-        fetch->way = FETCH_USUAL;
+    if (answer->rows && fetch->way <= FETCH_BULK && PQntuples(answer->rows) < count)
+        fetch->way++;
     else if (!answer->rows && fetch->way != FETCH_CAREFUL && is_one_events_fault)
         fetch->way = FETCH_CAREFUL;
     else

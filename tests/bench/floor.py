@@ -16,7 +16,7 @@ DELIVERED = "SELECT count(*) FROM outbox.receipts, outbox.members(seqs)"
 
 def script():
     """With the relay's own statement to read a lease."""
-    read = (ROOT / "src/store/sql/relay/read_bulk.sql").read_text()
+    read = (ROOT / "src/store/sql/relay/read_plain.sql").read_text()
     for name, value in (("@schema@", "outbox"), ("$1", "1"), ("$2", ":lease"), ("$3", "524288"),
                         ("$4", str(BATCH))):
         read = read.replace(name, value)

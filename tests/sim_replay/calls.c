@@ -236,7 +236,7 @@ static void compare_fetches(const struct claim_call *call)
     seqset_remove_all(&seqs, &outbox.erased);
     struct lease_holder holder = holder_of(call->relay, call->generation);
     struct fetch fetch = {.lease = call->claim.lease, .most = call->claim.count};
-    for (fetch.way = FETCH_BULK; fetch.way <= FETCH_CAREFUL; fetch.way++) {
+    for (fetch.way = FETCH_PLAIN; fetch.way <= FETCH_CAREFUL; fetch.way++) {
         PGresult *rows = database_run(lease_fetch(&holder, &fetch));
         expect("the number of events read", seqset_count(&seqs), PQntuples(rows));
         int row = 0;

@@ -3,7 +3,7 @@
 -- ORDER BY, and a LATERAL subquery with an OFFSET can only be joined by a loop over the runs.
 -- An ORDER BY over the whole would sort the payloads.
 
--- The runs of neighbouring positions in a lease, for relay/read_bulk.sql.
+-- The runs of neighbouring positions in a lease, for relay/read_bulk.sql and read_plain.sql.
 CREATE OR REPLACE FUNCTION @schema@.runs_of(p_relay bigint, p_lease bigint) RETURNS SETOF int8range
 LANGUAGE plpgsql STABLE ROWS 1 SET enable_seqscan = off AS $$
 BEGIN
