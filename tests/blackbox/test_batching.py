@@ -5,6 +5,7 @@ import time
 import pytest
 
 from harness.rig import NEVER, SERIAL
+from harness.samples import TEXT_COLUMNS
 
 
 def body_size(rig, count, **keys):
@@ -142,3 +143,14 @@ def test_a_huge_or_deleted_event_deep_in_a_backlog_costs_only_itself(rig, db, re
     assert rig.outboxd.drain()["dead"] == 1
     assert sorted(receiver.ids()) == sorted(ids)
     assert rig.dead() == {"huge": "too_large"}
+
+
+def test_a_field_that_first_appears_deep_in_a_backlog_arrives(rig, db, receiver):
+    """A backlog is read with fewer columns until an event needs more. Each relay starts anew."""
+    rig.migrate(batch={"max_records": 200}, http=SERIAL)
+    for column in TEXT_COLUMNS:
+        ids = db.emit(400) + db.emit(**{column: "rare"}) + db.emit()
+        rig.outboxd.drain()
+        assert receiver.ids() == ids
+        assert b'"rare"' in receiver.requests[-1].body, column
+        receiver.requests.clear()
