@@ -30,6 +30,16 @@ DECLARE
     weight bigint;
     parked int8multirange;
 BEGIN
+    -- In light traffic one position is new, and starting the query below costs more than its work.
+    IF p_cursor = p_to AND p_watched = '{}' AND NOT p_ordered THEN
+        DELETE FROM queue WHERE stream = p_stream AND seq = p_to;
+        total := FOUND::int;
+        taken := CASE WHEN FOUND THEN int8multirange(int8range(p_to, p_to, '[]')) END;
+        scanned_from := p_to;
+        scanned_to := p_to;
+        RETURN;
+    END IF;
+
     SELECT scan_start(p_cursor, p_watched, p_marks),
            array_agg(ctid), array_agg(seq), array_agg(bytes), sum(bytes), count(*)
     INTO scanned_from, places, seqs, sizes, weight, total
