@@ -12,12 +12,19 @@ $$;
 -- A listener that is stuck, such as a suspended relay, keeps the server's queue of notifications
 -- from emptying, and once it is full every notifying commit fails. Long before that, relays are
 -- left to poll.
+CREATE OR REPLACE FUNCTION @schema@.has_room_to_notify() RETURNS boolean
+LANGUAGE sql AS 'SELECT pg_notification_queue_usage() < 0.25';
+
+-- For a caller whose search_path begins with this schema.
+CREATE OR REPLACE FUNCTION @schema@.notify_channel() RETURNS text
+LANGUAGE sql STABLE AS $$ SELECT left('outboxd:' || current_schema(), 63) $$;
+
 CREATE OR REPLACE FUNCTION @schema@.notify_relays(news text) RETURNS void
 LANGUAGE plpgsql SET search_path = @schema@, pg_temp AS $$
 BEGIN
     PERFORM try_notify_lock() WHERE current_setting('synchronous_commit') <> 'off';
-    PERFORM pg_notify(left('outboxd:' || current_schema(), 63), nullif(news, 'events'))
-    FROM settings WHERE notify AND pg_notification_queue_usage() < 0.25;
+    PERFORM pg_notify(notify_channel(), nullif(news, 'events'))
+    FROM settings WHERE notify AND has_room_to_notify();
 END $$;
 
 CREATE OR REPLACE FUNCTION @schema@.notify_unless_busy(news text) RETURNS void
@@ -47,8 +54,13 @@ CREATE OR REPLACE FUNCTION @schema@.notify_at_commit() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = @schema@, pg_temp AS $$
 BEGIN
     -- A transaction that has notified cannot be prepared. Its events wait for the next poll.
-    IF (right(current_query(), 500) ~* 'PREPARE[[:space:]]+TRANSACTION') IS NOT TRUE THEN
-        PERFORM notify_unless_busy(NEW.news);
+    IF right(current_query(), 500) ~* 'PREPARE[[:space:]]+TRANSACTION' THEN
+        RETURN NULL;
+    END IF;
+    -- As notify_unless_busy, but with one query for its four: the producer's COMMIT waits for it.
+    IF try_notify_lock() THEN
+        PERFORM pg_notify(notify_channel(), nullif(NEW.news, 'events'))
+        FROM settings WHERE notify AND has_room_to_notify();
     END IF;
     RETURN NULL;
 END $$;
