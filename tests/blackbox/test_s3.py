@@ -135,8 +135,11 @@ def test_no_object_is_written_where_none_can_be_sealed(outboxd, s3, signing):
 
 
 def test_an_event_that_is_too_large_costs_only_itself(rig, s3):
-    s3.interfere = lambda request: (
-        error(400, "EntityTooLarge") if "large" in ids_in({request.path: request.raw_body}) else None)
+    def refuse_large(request):
+        if "large" in ids_in({request.path: request.raw_body}):
+            return error(400, "EntityTooLarge")
+
+    s3.interfere = refuse_large
     rig.migrate({"audit": s3.stream(auth=AUTH)})
     ids = rig.db.emit(3)
     rig.db.query("INSERT INTO outbox.events (id, action) VALUES ('large', 'a') RETURNING id")
@@ -163,7 +166,8 @@ def test_ping_names_what_is_wrong(outboxd, s3):
     s3.keys["TEMPORARY"] = "secret", "granted/token"
     temporary = {**AUTH, "access_key_id": "TEMPORARY", "session_token": "granted/token"}
     assert ping(outboxd, s3.stream(), VARIABLES) is None
-    assert "the bucket other does not exist" in ping(outboxd, s3.stream(url="s3://other"), VARIABLES)
+    assert "the bucket other does not exist" in ping(
+        outboxd, s3.stream(url="s3://other"), VARIABLES)
     assert "is in eu-west-1, not in us-east-1; set s3.region" in ping(
         outboxd, s3.stream(s3={"endpoint": s3.url}), VARIABLES)
     assert "secret access key from the stream's auth is wrong" in ping(

@@ -170,7 +170,8 @@ def test_ping_names_minios_errors(outboxd, minio, bucket):
         "need s3:PutObject": minio.stream(f"s3://{bucket}/elsewhere", auth=temporary),
         "is in eu-west-1, not in us-east-2": minio.stream(
             url, s3={"endpoint": minio.url, "region": "us-east-2"}),
-        "does not know the access key id": minio.stream(url, auth={**AUTH, "access_key_id": "NONE"}),
+        "does not know the access key id": minio.stream(
+            url, auth={**AUTH, "access_key_id": "NONE"}),
         "secret access key from the stream's auth is wrong": minio.stream(
             url, auth={**AUTH, "secret_access_key": "wrong"}),
         "session token from the stream's auth": minio.stream(
