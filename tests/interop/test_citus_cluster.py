@@ -326,7 +326,7 @@ def test_a_transaction_on_one_node_notifies_and_one_on_several_commits(shop, out
     shop.adopt()
     relay = shop.start()
     for worker in citus.workers:
-        shop.admin.wait_for_metric(f'outboxd_listening{{node="{name_of(worker)}"}}', 1)
+        shop.admin.wait_for_metric(f'outboxd_notifications_up{{node="{name_of(worker)}"}}', 1)
     for worker in (first, second, first):
         shop.send(worker)
         shop.assert_each_message_arrived_once()
@@ -383,13 +383,16 @@ def test_the_documented_roles_are_enough(shop, outboxd, receiver):
         return blocks(page[page.index(f"### {heading}\n"):], "sql")[0]
 
     citus, db = shop.citus, shop.db
-    db.psql(grants("The owner") + "GRANT TRIGGER ON messages TO outbox_owner", "postgres")
+    db.psql(grants("The owner") + "GRANT TRIGGER ON messages, orders TO outbox_owner",
+            "postgres")
     shop.configure(url=db.url.replace("app@", ""))
     owner = {"PGUSER": "outbox_owner"}
     outboxd.run("migrate", env=owner)
     db.psql(grants("The relay") + grants("The viewer"), "outbox_owner")
     outboxd.run("migrate", env=owner)
-    outboxd.run("adopt", "messages", env=owner)
+    for _ in range(2):
+        outboxd.run("adopt", "messages", env=owner)
+        outboxd.run("capture", "orders", env=owner)
 
     outboxd.env["PGUSER"] = "outboxd"
     relay = shop.start()
@@ -407,3 +410,9 @@ def test_the_documented_roles_are_enough(shop, outboxd, receiver):
     citus.call("citus_remove_node", citus.spare)
     relay.wait_for_log(f"node {name_of(citus.spare)}: no longer serving")
     assert "permission denied" not in relay.log()
+
+    # Or the relay's role could have the owner's password sent to a host of its choice.
+    with pytest.raises(psycopg2.errors.InsufficientPrivilege):
+        db.execute("INSERT INTO outbox.nodes VALUES (99, '127.0.0.1', 1)", user="outboxd")
+    with pytest.raises(psycopg2.errors.InsufficientPrivilege):
+        db.execute("SELECT outbox.forget_node('127.0.0.1:1')", user="viewer")

@@ -15,6 +15,7 @@ LANGUAGE sql STABLE SET search_path = @schema@, pg_temp AS $$
         ('attempt_events', '{SELECT, INSERT, DELETE}'),
         ('wakeups', '{SELECT, UPDATE, DELETE}'),
         ('spare_space', '{}'),
+        ('nodes', '{}'), -- the owner's commands log in to the hosts that it names
         ('endpoints', '{}'),
         ('endpoint_tenants', '{}'),
         ('endpoint_streams', '{SELECT}'),

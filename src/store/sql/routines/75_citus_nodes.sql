@@ -39,9 +39,10 @@ BEGIN
 END $$;
 
 -- Records Citus's workers in `nodes`. It writes only if one is new or has a new address.
-CREATE OR REPLACE FUNCTION @schema@.remember_workers() RETURNS void LANGUAGE plpgsql SET jit = off
-SET search_path = @schema@, pg_temp AS $$
+CREATE OR REPLACE FUNCTION @schema@.remember_workers() RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = @schema@, pg_temp SET jit = off AS $$
 BEGIN
+    PERFORM require_writer('relays', 'INSERT');
     IF EXISTS (SELECT * FROM citus_workers() EXCEPT TABLE nodes) THEN
         -- A worker that was removed and added again has a new number.
         DELETE FROM nodes n USING citus_workers() w
@@ -52,9 +53,10 @@ BEGIN
 END $$;
 
 -- Stops serving a worker that was removed from the cluster. p_name is 'host:port'.
-CREATE OR REPLACE FUNCTION @schema@.forget_node(p_name text) RETURNS boolean LANGUAGE plpgsql
-SET search_path = @schema@, pg_temp SET jit = off AS $$
+CREATE OR REPLACE FUNCTION @schema@.forget_node(p_name text) RETURNS boolean
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = @schema@, pg_temp SET jit = off AS $$
 BEGIN
+    PERFORM require_writer('relays', 'INSERT');
     DELETE FROM nodes
     WHERE format('%s:%s', host, port) = p_name AND group_id NOT IN (SELECT group_id FROM citus_workers());
     RETURN FOUND;

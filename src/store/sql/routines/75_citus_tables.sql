@@ -48,6 +48,23 @@ CREATE OR REPLACE FUNCTION @schema@.once_per_row(p_table regclass) RETURNS text 
     SELECT CASE @schema@.citus_kind(p_table) WHEN 'reference' THEN 'WHEN (pg_catalog.citus_is_coordinator())' END
 $$;
 
+-- Citus moves a shard as the table's owner, who must then be allowed to create its triggers.
+CREATE OR REPLACE FUNCTION @schema@.allow_shard_moves(p_table regclass, p_function regproc) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    table_owner CONSTANT regrole := (SELECT relowner FROM pg_class WHERE oid = p_table);
+BEGIN
+    IF @schema@.citus_kind(p_table) IS NULL THEN
+        RETURN;
+    END IF;
+    IF NOT has_schema_privilege(table_owner, '@schema@'::regnamespace, 'USAGE') THEN
+        EXECUTE format('GRANT USAGE ON SCHEMA @schema@ TO %s', table_owner);
+    END IF;
+    IF NOT has_function_privilege(table_owner, p_function, 'EXECUTE') THEN
+        EXECUTE format('GRANT EXECUTE ON FUNCTION %s() TO %s', p_function, table_owner);
+    END IF;
+END $$;
+
 -- The first statement of a Citus table's trigger function. A node that has just joined has that
 -- function but no outbox, and a write must not commit there without its event.
 CREATE OR REPLACE FUNCTION @schema@.outbox_guard(p_table regclass) RETURNS text LANGUAGE sql STABLE AS $$

@@ -231,6 +231,7 @@ BEGIN
     PERFORM @schema@.forget_predecessors(p_table, p_forwarder);
     PERFORM @schema@.tie_forwarder_to_table(p_forwarder, p_table);
     PERFORM @schema@.label_forwarder(p_forwarder, p_table, coalesce(adopted_at, now()));
+    PERFORM @schema@.allow_shard_moves(p_table, p_forwarder);
     IF (SELECT count(*) FILTER (WHERE tgrelid = p_table) < needed OR bool_or(tgenabled IN ('D', 'R'))
         FROM pg_trigger WHERE tgfoid = p_forwarder) THEN
         PERFORM @schema@.create_adoption_triggers(p_table, p_forwarder);

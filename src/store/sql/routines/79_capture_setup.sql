@@ -148,6 +148,7 @@ RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     outbox CONSTANT text := (SELECT nspname FROM pg_namespace WHERE oid = '@schema@'::regnamespace);
 BEGIN
+    PERFORM @schema@.allow_shard_moves(p_table, p_function);
     IF (SELECT count(*) FILTER (WHERE tgrelid = p_table) < 2 OR bool_or(tgenabled IN ('D', 'R'))
         FROM pg_trigger WHERE tgfoid = p_function) THEN
         PERFORM @schema@.execute_between_writers(format(
