@@ -9,7 +9,7 @@ CHAOS = PYTHONPATH=tests $(PYTHON) -m chaos --out $(BUILD)/chaos
 .PHONY: chaos chaos-order chaos-short chaos-prerequisites
 chaos: chaos-prerequisites
 	@$(CHAOS) $(or $(RUNS),calm faults) --outboxd $(or $(BINARY),$(BUILD)/outboxd) \
-		$(SEED:%=--seed %) --events 1000000 --transactions 20000 --faults 312 --seconds 240
+		$(SEED:%=--seed %) --events 1000000 --transactions 20000 --faults 312 --seconds 180
 
 chaos-order: chaos-prerequisites
 	@$(CHAOS) order --outboxd $(or $(BINARY),$(BUILD)/outboxd) $(SEED:%=--seed %) \

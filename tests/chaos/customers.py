@@ -6,6 +6,7 @@ import random
 import threading
 import time
 from dataclasses import dataclass, field
+from multiprocessing.synchronize import Event as Flag
 
 import psycopg2
 
@@ -74,7 +75,7 @@ class Customers:
         for number, id in enumerate(_IDS):
             self._create(id, TENANTS[number % len(TENANTS)], list(TYPES)[number % len(TYPES)])
 
-    def run(self, over: threading.Event, given_up: threading.Event) -> None:
+    def run(self, over: threading.Event, given_up: Flag) -> None:
         self._given_up = given_up
         while not over.wait(self._choose.expovariate(1 / _MEAN_PAUSE)):
             self._act(self._choose.choice(_IDS), self._choose.random())
@@ -94,10 +95,11 @@ class Customers:
     def _create(self, id: str, tenant: str, type: str) -> None:
         """Replaces the row that has this id, if there is one, in the same transaction."""
         endpoint = Endpoint(id, f"{id}/{len(self.created)}", tenant, type,
-                            {each.number: each.beyond_acknowledged for each in self._producers})
+                            {each.number: each.counts.beyond_acknowledged
+                             for each in self._producers})
         self.living[id] = self.created[endpoint.name] = endpoint
         self._commit(_CREATE, endpoint)
-        endpoint.owed_from = {each.number: each.next for each in self._producers}
+        endpoint.owed_from = {each.number: each.counts.next for each in self._producers}
 
     def _commit(self, statement: str, endpoint: Endpoint) -> None:
         """Tries until the commit is answered."""

@@ -84,6 +84,6 @@ class Event(NamedTuple):
     def record(self) -> bytes:
         """The envelope, as it must arrive."""
         aggregate = "" if self.scheduled else f'"aggregate_id":"{self.aggregate}",'
-        tenant = f'"tenant":"{self.tenant}",' if self.tenant else ""
+        tenant = f'"tenant":"{name}",' if (name := self.tenant) else ""
         return (f'{{"id":"{self.id}","action":"{self.action}","occurred_at":"{self.occurred_at}",'
                 f'{tenant}{aggregate}"payload":{self.payload}}}').encode()

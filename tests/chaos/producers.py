@@ -1,15 +1,17 @@
 """Applications that commit, roll back and commit late, and carry on through outages."""
 
+import ctypes
 import json
 import random
-import threading
 import time
 from contextlib import ExitStack, closing, contextmanager
+from multiprocessing.synchronize import Event as Flag
 from typing import Iterator, NamedTuple
 
 import psycopg2
 
 from .events import BULK_PRODUCERS, FLAGGED, MAX_STEPS, Event
+from .processes import CONTEXT, call_in_process, is_orphan
 
 _GROUP_SIZE = 8
 
@@ -48,20 +50,23 @@ class Order(NamedTuple):
         return [Event(self.producer, self.first + offset) for offset in range(self.count)]
 
 
+class Counts(ctypes.Structure):
+    """In shared memory, for others to follow a producer while it works."""
+
+    _fields_ = [(name, ctypes.c_int64) for name in (
+        "next",  # the number of the next event
+        "beyond_acknowledged",  # the number after the last event that is known to have committed
+        "transactions", "committed", "rolled_back", "late")]
+
+
 class Producer:
     """One connection's work. `acknowledged` holds the orders whose COMMIT was answered."""
 
     def __init__(self, number: int) -> None:
         self.number = number
-        self.next = 1
+        self.counts = CONTEXT.RawValue(Counts, 1)
         self.positions: dict[Order, list[int]] = {}  # retention soon deletes the events themselves
         self.acknowledged: list[Order] = []
-        self.committed = self.rolled_back = self.late = 0
-
-    @property
-    def beyond_acknowledged(self) -> int:
-        """The number after the last event that is known to have committed."""
-        return sum(order.first + order.count for order in self.acknowledged[-1:])
 
     @contextmanager
     def connected(self, url: str) -> Iterator[None]:
@@ -73,9 +78,9 @@ class Producer:
 
     def begin(self, count: int, order_first: bool) -> None:
         """Either the order or an event may be the write that gives the transaction its id."""
-        self.order = Order(self.number, self.next, count)
+        self.order = Order(self.number, self.counts.next, count)
         self.positions[self.order] = []
-        self.next += count
+        self.counts.next += count
         insert_order = f"EXECUTE insert_order {tuple(self.order)};"
         self._opening = "BEGIN;" + insert_order * order_first
         self._closing = insert_order * (not order_first)
@@ -92,15 +97,17 @@ class Producer:
     def commit(self) -> None:
         self._cursor.execute(f"{self._closing} COMMIT")
         self.acknowledged.append(self.order)
-        self.committed += self.order.count
+        self.counts.beyond_acknowledged = self.order.first + self.order.count
+        self.counts.transactions += 1
+        self.counts.committed += self.order.count
 
     def roll_back(self) -> None:
         self._cursor.execute(f"{self._closing} ROLLBACK")
-        self.rolled_back += self.order.count
+        self.counts.rolled_back += self.order.count
 
 
 class Workload:
-    """Producers that one thread drives. `progress` counts towards the quota of run()."""
+    """Producers that one process drives. `progress` counts towards the quota of run()."""
 
     progress: int
 
@@ -109,14 +116,19 @@ class Workload:
         self._url = url
         self._choose = random.Random(f"{seed} producer {numbers[0]}")
 
-    def run(self, quota: int, seconds: float, faults_over: threading.Event,
-            given_up: threading.Event) -> None:
+    def run(self, quota: int, seconds: float, faults_over: Flag, given_up: Flag) -> None:
         """Spreads the quota over `seconds`, and keeps that pace while there are faults."""
+        results = call_in_process(self._run, quota, seconds, faults_over, given_up)
+        for producer, result in zip(self.producers, results):
+            producer.positions, producer.acknowledged = result
+
+    def _run(self, quota: int, seconds: float, faults_over: Flag, given_up: Flag) -> list[tuple]:
         began = time.monotonic()
 
         def goes_on() -> bool:
             ahead = began + seconds * self.progress / quota - time.monotonic()
-            return (self.progress < quota or not faults_over.is_set()) and not given_up.wait(ahead)
+            return ((self.progress < quota or not faults_over.is_set())
+                    and not given_up.wait(max(0, ahead)) and not is_orphan())
 
         while quota > 0 and goes_on():
             try:
@@ -130,6 +142,7 @@ class Workload:
             except psycopg2.Error as error:
                 if error.pgcode:  # from a server that is alive and well
                     raise
+        return [(producer.positions, producer.acknowledged) for producer in self.producers]
 
     def _transact(self) -> None:
         raise NotImplementedError
@@ -144,13 +157,13 @@ class Bulk(Workload):
 
     @property
     def progress(self) -> int:
-        return self._producer.committed
+        return self._producer.counts.committed
 
     def commit_flagged(self) -> None:
         """Commits one event that every stream takes."""
         producer = self._producer
-        while Event(producer.number, producer.next).action != FLAGGED:
-            producer.next += 1
+        while Event(producer.number, producer.counts.next).action != FLAGGED:
+            producer.counts.next += 1
         with producer.connected(self._url):
             producer.begin(1, order_first=True)
             producer.insert(1)
@@ -166,7 +179,7 @@ class Bulk(Workload):
         elif fate < 0.16:
             time.sleep(self._choose.choice([0.02, 0.05, 0.1, 0.3, 1.5]))
             producer.commit()
-            producer.late += count
+            producer.counts.late += count
         else:
             producer.commit()
 
@@ -184,12 +197,12 @@ class Stepwise(Workload):
 
     @property
     def progress(self) -> int:
-        return sum(len(producer.acknowledged) for producer in self.producers)
+        return sum(producer.counts.transactions for producer in self.producers)
 
     def _transact(self) -> None:
         steps = self._choose.randint(2, MAX_STEPS)
         for producer in self.producers:
-            producer.next += -producer.next % MAX_STEPS  # to the start of an aggregate
+            producer.counts.next += -producer.counts.next % MAX_STEPS  # to an aggregate's start
             producer.begin(steps, order_first=self._choose.random() < 0.5)
         for _ in range(steps - 1):
             for producer in self.producers:

@@ -1,11 +1,11 @@
 """A relay's own way to both servers, which can be black-holed."""
 
-import multiprocessing
 from contextlib import ExitStack
 from multiprocessing.managers import BaseManager
 
 from harness import Proxy
 
+from .processes import CONTEXT
 from .servers import url_of
 
 
@@ -34,4 +34,4 @@ _Process.register("Route", Route)
 
 def open_route(stack: ExitStack, ports: list[int]) -> Route:
     """In a process of its own, or every query would queue for the interpreter behind the ledger."""
-    return stack.enter_context(_Process(ctx=multiprocessing.get_context("spawn"))).Route(ports)
+    return stack.enter_context(_Process(ctx=CONTEXT)).Route(ports)

@@ -18,6 +18,7 @@ from .events import BULK_PRODUCERS, Event
 from .evidence import Evidence, Journal
 from .faults import RELAYS, Planned
 from .outputs import Disk, NatsServer, Output, RelpServer
+from .processes import CONTEXT
 from .producers import ORDERS, Bulk, Order, Stepwise
 from .relays import PATIENCE, Host
 from .route import open_route
@@ -52,7 +53,7 @@ class Trial(ExitStack):
         self.binary, self.directory, self.seed, self.plan = binary, directory, seed, plan
         self.inflicted: list[str] = []
         self.stuck: dict[str, int] = {}
-        self._given_up = threading.Event()
+        self._given_up = CONTEXT.Event()
 
     def run(self, load: Load) -> dict[str, Audit]:
         self._start(load)
@@ -67,9 +68,10 @@ class Trial(ExitStack):
         created = self.customers.created
         kinds = ", ".join(f"{count} {kind}"
                           for kind, count in sorted(Counter(self.inflicted).items()))
+        counts = [producer.counts for producer in self.producers]
         return (f"{sum(group.progress for group in self.stepwise):,} stepwise transactions, "
-                f"{sum(producer.rolled_back for producer in self.producers):,} events rolled back, "
-                f"{sum(producer.late for producer in self.producers):,} committed late\n"
+                f"{sum(each.rolled_back for each in counts):,} events rolled back, "
+                f"{sum(each.late for each in counts):,} committed late\n"
                 f"{len(created)} endpoints created, {len(created) - len(self.customers.living)} "
                 f"deleted, {self.customers.changes} changes\n"
                 f"{self.chain.summary()}\n"
@@ -108,7 +110,7 @@ class Trial(ExitStack):
     def _produce(self, load: Load) -> None:
         victims = {"database": self.servers, "receiver": self.destination, **self.hosts,
                    **self.outputs}
-        faults_over, produced = threading.Event(), threading.Event()
+        faults_over, produced = CONTEXT.Event(), threading.Event()
         quotas = {workload: -(-amount // len(workloads))
                   for workloads, amount in [(self.bulk, load.events),
                                             (self.stepwise, load.transactions)]
