@@ -60,4 +60,4 @@ class Chain:
                            "--expect", last, status=None)
         report = self._archive.public_key.with_name("verify.txt")
         report.write_text(done.stdout + done.stderr)
-        return [f"outboxd verify exits with {done.returncode}; see {report}"] * bool(done.returncode)
+        return [f"outboxd verify has failed; see {report}"] if done.returncode else []

@@ -165,7 +165,7 @@ class Trial(ExitStack):
             time.sleep(0.25)
 
     def _await_seals(self) -> None:
-        """While the relays run, since a stop that meets shutdown_timeout may leave some unsealed."""
+        """While the relays run, since a stop that meets shutdown_timeout may not seal."""
         deadline = time.monotonic() + PATIENCE
         while self.disk.archive.unsealed() and time.monotonic() < deadline:
             time.sleep(0.25)
@@ -186,7 +186,8 @@ class Trial(ExitStack):
         evidence = Evidence(db, self.producers, self.requests)
         audits = {}
         streams = [
-            *((name, keys, self.destination.ledgers[name], False) for name, keys in STREAMS.items()),
+            *((name, keys, self.destination.ledgers[name], False)
+              for name, keys in STREAMS.items()),
             *((name, output.stream(), self._read_back(name, output), output.drops_repeats)
               for name, output in self.outputs.items())]
         for stream, keys, ledger, drops_repeats in streams:
