@@ -22,7 +22,7 @@ TYPES = {
 # Each tenant keeps one endpoint for the whole run. As many ids again pass from tenant to tenant.
 _IDS = [f"ep:{number}" for number in range(2 * len(TENANTS))]
 _PASSED_ON = _IDS[len(TENANTS):]
-_MEAN_PAUSE = 0.15  # seconds between two changes
+_MEAN_PAUSE = 0.05  # seconds between two changes
 
 # A statement is repeated when its reply is lost, so each does nothing the second time.
 _CREATE = """
