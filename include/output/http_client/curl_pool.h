@@ -56,8 +56,9 @@ void curl_pool_close(struct curl_pool *pool);
 void curl_pool_adopt(struct curl_pool *pool, struct curl_pool_job *job);
 
 /*
- * On an open connection the request is written before this returns. `done` runs later, outside
- * libcurl, with the job idle again: it may start or cancel any job, or close the pool.
+ * On an open connection the request is written before this returns or, from a `done` of this pool,
+ * once the other finished jobs have been reported. `done` runs later, outside libcurl, with the job
+ * idle again: it may start or cancel any job, or close the pool.
  */
 void curl_pool_start(struct curl_pool *pool, struct curl_pool_job *job);
 
