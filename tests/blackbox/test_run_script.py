@@ -22,7 +22,8 @@ def test_the_total(tmp_path, background, output, status, total):
     make = tmp_path / "make"
     make.write_text(f'#!/bin/sh\ncase "$*" in *" suite"*) echo "{output}"; exit {status};; esac\n')
     make.chmod(0o755)
+    env = {**os.environ, "MAKE": str(make), "BACKGROUND": background}
     done = subprocess.run([ROOT / "tests/run.sh", "1", tmp_path, "suite"], capture_output=True,
-                          text=True, env={**os.environ, "MAKE": str(make), "BACKGROUND": background})
+                          text=True, env=env)
     assert done.stdout.splitlines()[-1] == total
     assert (done.returncode == 0) == (" 0 failed" in total)
