@@ -69,7 +69,7 @@ class RelpServer(Server):
     _HEADER = f"110 {Event.occurred_at} outboxd outboxd {REFUNDED} ".encode()
 
     def __init__(self, directory: Path) -> None:
-        super().__init__(Rsyslog(), directory)
+        super().__init__(Rsyslog(tls=False), directory)
         (self.daemon.directory / "log").touch()
 
     def holdings(self) -> Iterator[Holding]:

@@ -112,15 +112,19 @@ class _Server(Daemon):
 class Rsyslog(_Server):
     """Configured as the manual says, so it has written a message before it acknowledges it.
 
-    With `only_counts` it has a queue in memory, and writes one byte for each message.
+    With `only_counts` it has a queue in memory, and writes one byte for each message. Without
+    `tls` it has only the plain ports, and spends no time on Diffie-Hellman parameters at a start.
     """
 
     schemes = ("syslog+tcp", "syslog+tls", "relp", "relp+tls")
 
-    def __init__(self, only_counts: bool = False) -> None:
+    def __init__(self, only_counts: bool = False, tls: bool = True) -> None:
         super().__init__("rsyslog", "rsyslog", "rsyslog-gnutls", "rsyslog-relp")
         (example,) = blocks(PAGE, "rsyslog")
         example = self._fill_in(example, {"6514": "syslog+tls", "2514": "relp+tls"})
+        if not tls:
+            example = re.sub(r"input\([^)]*\)", "", example)
+            del self.ports["syslog+tls"], self.ports["relp+tls"]
         example = example.replace('"omfile"', '"omfile" template="line"')
         line = "%pri% %timereported:::date-rfc3339% %hostname% %app-name% %msgid% %msg%"
         if only_counts:
