@@ -11,6 +11,8 @@ import pytest
 import yaml
 
 from harness import ROOT
+from harness.archive import make_keys
+from harness.nkeys import Nkey
 
 FILE = """\
 database:
@@ -162,8 +164,14 @@ def examples():
                                    + textwrap.indent(example, "    "), id=name)
 
 
-def stand_in(reference):
+def stand_in(reference, directory):
     """A value that suits what the example's author called the reference."""
+    if reference.endswith(".key"):
+        return "${file:%s}" % make_keys(directory / "archive")[0]
+    if reference.endswith(".creds"):
+        user = Nkey("U", directory)
+        (directory / "user.creds").write_text(user.creds(user.issue(user, "user")))
+        return "${file:user.creds}"
     if "DATABASE" in reference:
         return "postgresql:///shop"
     if "URL" in reference:
@@ -177,7 +185,8 @@ def test_an_example_in_the_manual_is_valid(outboxd, example):
     outboxd.run("check", "--skip-secrets")
 
     # Again with every value checked, and any readable file in place of its TLS files.
-    example = re.sub(r"(?<!\$)\$\{(.*?)\}", lambda reference: stand_in(reference[1]), example)
+    example = re.sub(r"(?<!\$)\$\{(.*?)\}",
+                     lambda reference: stand_in(reference[1], outboxd.directory), example)
     outboxd.configure(re.sub(r"(?<=_file: )[^\s,}]+", "outboxd.yaml", example))
     outboxd.run("check")
 

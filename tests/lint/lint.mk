@@ -17,6 +17,7 @@ lint: $(LINTED:%=$(BUILD)/lint/%.ok)
 	$(if $(LINTED_PYTHON),$(call show,LINT,Python) $(PYTHON) -m flake8 $(LINTED_PYTHON))
 	@tests/lint/core-includes.sh
 	@$(PYTHON) tests/lint/dependencies.py
+	@$(PYTHON) tests/lint/links.py README.md docs/*.md
 	@echo 'lint: 1 passed, 0 failed'
 
 format:
