@@ -33,7 +33,7 @@ struct prepared_use prepared_use(struct prepared *prepared, const char *statemen
 
 void prepared_failed(struct prepared *prepared, const char *state)
 {
-    /* After one failure, a missing name may be its consequence. Before, only a pooler explains it. */
+    /* After a failure, a missing name may be its result. Before, only a pooler explains it. */
     if (prepared->state != PREPARED_ON)
         return;
     bool is_missing = strcmp(state, "26000") == 0, is_taken = strcmp(state, "42P05") == 0;
