@@ -81,10 +81,14 @@ static void add_element(cJSON *array, cJSON *element, const struct node_metrics 
     cJSON_AddItemToArray(array, element);
 }
 
-static void put_database(cJSON *object, const struct node_metrics *node)
+static void put_connection(cJSON *object, const struct node_metrics *node)
 {
     put_flag(object, "database_up", node->database_up);
     put_flag(object, "notifications_up", node->listening);
+}
+
+static void put_database(cJSON *object, const struct node_metrics *node)
+{
     put_number(object, "storage_bytes", (double)node->database.storage_bytes);
     put_number(object, "oldest_transaction_seconds", node->database.oldest_transaction_s);
 }
@@ -109,6 +113,7 @@ static void put_nodes(cJSON *status, const struct metrics *metrics)
     for (size_t i = 0; i < metrics->node_count; i++) {
         cJSON *node = mem_must(cJSON_CreateObject());
         put_flag(node, "ready", metrics->nodes[i].ready);
+        put_connection(node, &metrics->nodes[i]);
         put_database(node, &metrics->nodes[i]);
         add_element(nodes, node, &metrics->nodes[i]);
     }
@@ -121,6 +126,7 @@ void metrics_render_status(const struct metrics *metrics, struct buf *out)
     put_text(status, "version", OUTBOXD_VERSION);
     put_time(status, "started_at", metrics->started_unix_s);
     put_flag(status, "ready", metrics_are_ready(metrics));
+    put_connection(status, &all);
     put_flag(status, "last_reload_successful", !metrics->reload_failed);
     put_database(status, &all);
 

@@ -66,10 +66,13 @@ def test_every_kind_of_problem_is_explained_and_fires_an_alert(tmp_path):
     in_c = "".join(path.read_text() for path in ROOT.glob("src/*/*.c"))
     in_sql = "".join(path.read_text() for path in ROOT.glob("src/store/sql/routines/*.sql"))
     checks = "".join(re.findall(r"(?s)RETURNS TABLE \(kind text, subject text.*?\$\$;", in_sql))
+    trigger_state = re.search(r"(?s)FUNCTION @schema@.trigger_state\(.*?\$\$;", in_sql)[0]
     only_in_status = "relay_silent"
     assert {*kinds, only_in_status} == {
         *re.findall(r'problems_add\(\w+, "(\w+)"', in_c),
-        *re.findall(r"(?:SELECT|DISTINCT|THEN|ELSE) '([a-z_]+)'", checks)}
+        *(f"trigger_{state}"
+          for state in re.findall(r"(?:THEN|ELSE) '(?!ok)(\w+)'", trigger_state)),
+        *re.findall(r"(?:SELECT|DISTINCT|THEN|ELSE) '([a-z_]+)'(?! \|\| state)", checks)}
 
     (tmp_path / "test.yml").write_text(json.dumps({
         "rule_files": [str(RULES)], "evaluation_interval": "5m", "tests": [{
