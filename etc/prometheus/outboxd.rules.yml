@@ -61,6 +61,14 @@ groups:
           summary: "{{ $labels.subject }} is registered with other settings than a relay has"
           description: The registered filter decides what is queued. See `outboxd history`.
 
+      - alert: OutboxdCitusWorkersNotServed
+        expr: max by (job) (outboxd_problem{kind="citus_not_set"})
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: A relay serves the Citus coordinator but not its workers
+          description: The workers' events wait. Set `database.citus` and restart the relay.
+
       - alert: OutboxdStreamNotSent
         expr: max by (job, subject) (outboxd_problem{kind="not_sent"})
         for: 10m

@@ -356,6 +356,21 @@ tests:
               summary: "No relay sends audit"
               description: "It keeps collecting and nothing sheds it. Send it, or remove it."
 
+  - name: the file of a Citus cluster lacks database.citus
+    interval: 1m
+    input_series:
+      - series: 'outboxd_problem{job="outboxd", instance="a", kind="citus_not_set"}'
+        values: 1x20
+    alert_rule_test:
+      - {eval_time: 9m, alertname: OutboxdCitusWorkersNotServed, exp_alerts: []}
+      - eval_time: 11m
+        alertname: OutboxdCitusWorkersNotServed
+        exp_alerts:
+          - exp_labels: {severity: critical, job: outboxd}
+            exp_annotations:
+              summary: "A relay serves the Citus coordinator but not its workers"
+              description: "The workers' events wait. Set `database.citus` and restart the relay."
+
   - name: a disabled stream keeps a backlog for hours
     interval: 1m
     input_series:
