@@ -53,6 +53,9 @@ static bool run_steps(struct session *session, const struct snapshot *snapshot,
 static bool take_rows(struct database *database, const char *relation, void *context)
 {
     const struct snapshot *snapshot = context;
+    if (!snapshot->table->has_shards)
+        relation = snapshot->table->oid; /* since the table may be renamed between two steps */
+
     /* Rows beyond the present last key are the trigger's, or a busy table would never be done. */
     struct error error;
     PGresult *last = session_query(database->session, sql_commands_snapshot_last_key,
