@@ -193,6 +193,7 @@ char *pg_url_at(const char *url, const char *host, int port)
             add_keyword(&keywords, option->keyword, option->val);
     }
     add_keyword(&keywords, "host", host);
+    add_keyword(&keywords, "hostaddr", ""); /* or PGHOSTADDR, or a service's, would overrule it */
     char *result = mem_printf("%sport=%d", buf_text(&keywords), port);
     explicit_bzero(keywords.data, keywords.size);
     buf_free(&keywords);

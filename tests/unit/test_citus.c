@@ -23,7 +23,7 @@ START_TEST(a_worker_has_the_coordinators_settings_but_its_own_address)
     PQconninfoOption *options = PQconninfoParse(url, NULL);
     ck_assert_str_eq(option(options, "host"), "w' user='root");
     ck_assert_str_eq(option(options, "port"), "6432");
-    ck_assert_ptr_null(option(options, "hostaddr"));
+    ck_assert_str_eq(option(options, "hostaddr"), "");
     ck_assert_str_eq(option(options, "user"), "app");
     ck_assert_str_eq(option(options, "password"), "it's a\\");
     ck_assert_str_eq(option(options, "dbname"), "shop");
