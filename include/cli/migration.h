@@ -54,8 +54,9 @@ enum migration_outcome migration_run(const struct config *config, migration_repo
                                      void *context);
 
 /* For a running relay: see node_migrate_fn in daemon/node_migrator.h. */
-bool migration_create_on_worker(const struct config *config, const struct cluster_node *worker,
-                                bool *was_created, struct error *error);
+bool migration_create_on_worker(const struct config *config, const struct database_config *cluster,
+                                const struct cluster_node *worker, bool *was_created,
+                                struct error *error);
 
 /* Appends one member of `settings`, as in: allow: ["*"] -> ["order.*"] */
 void migration_describe_setting(struct buf *out, const cJSON *setting);

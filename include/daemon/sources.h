@@ -39,7 +39,7 @@ struct sources_status sources_status(const struct sources *sources);
 /* Sets the nodes of `metrics`, which last until the loop's next turn. */
 void sources_observe(struct sources *sources, struct metrics *metrics);
 
-/* False if a job has left a worker out. */
+/* False if a job has left a node of the cluster out, or has not reached it yet. */
 bool sources_check_all_served(const struct sources *sources, struct error *error);
 
 bool sources_are_drained(struct sources *sources);

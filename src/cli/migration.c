@@ -98,15 +98,28 @@ static struct migration *migration_new(enum schema_state before, PGresult *rows,
     return migration;
 }
 
+/* Runs on the worker the script that `statement` writes on the coordinator. */
+static bool copy_to_worker(struct session *worker, struct session *coordinator,
+                           const char *statement, struct session_params params, struct error *error)
+{
+    PGresult *row = session_query(coordinator, statement, params, error);
+    bool done = row && session_script(worker, session_text(row, 0, "script"), error);
+    PQclear(row);
+    return done;
+}
+
+/* Citus copies a table's trigger function with its owner, who must be able to write the event. */
+static bool act_as_owner(struct session *worker, struct session *coordinator, struct error *error)
+{
+    return copy_to_worker(worker, coordinator, sql_commands_worker_owner, SESSION_NO_PARAMS, error);
+}
+
 /* Citus copies neither the grants on a local table nor its rows. */
 static bool set_up_worker(struct session *worker, struct session *coordinator, bool is_new,
                           struct error *error)
 {
-    PGresult *setup = session_query(coordinator, sql_commands_worker_setup,
-                                    SESSION_PARAMS(is_new ? "true" : "false"), error);
-    bool done = setup && session_script(worker, session_text(setup, 0, "script"), error);
-    PQclear(setup);
-    return done;
+    return copy_to_worker(worker, coordinator, sql_commands_worker_setup,
+                          SESSION_PARAMS(is_new ? "true" : "false"), error);
 }
 
 /*
@@ -118,6 +131,8 @@ static struct migration *migrate(struct session *session, struct session *coordi
 {
     enum schema_state before = schema_inspect(session->conn, session->schema, error);
     if (before == SCHEMA_NEWER || before == SCHEMA_UNKNOWN || !session_begin(session, error))
+        return NULL;
+    if (before == SCHEMA_MISSING && coordinator && !act_as_owner(session, coordinator, error))
         return NULL;
     if (before != SCHEMA_CURRENT && !upgrade(session, before, error))
         return NULL;
@@ -214,13 +229,14 @@ enum migration_outcome migration_run(const struct config *config, migration_repo
     return outcome;
 }
 
-bool migration_create_on_worker(const struct config *config, const struct cluster_node *worker,
-                                bool *was_created, struct error *error)
+bool migration_create_on_worker(const struct config *config, const struct database_config *cluster,
+                                const struct cluster_node *worker, bool *was_created,
+                                struct error *error)
 {
     struct session *session = session_open(&worker->database, error);
     bool is_missing =
         session && schema_inspect(session->conn, session->schema, error) == SCHEMA_MISSING;
-    struct session *coordinator = is_missing ? session_open(&config->database, error) : NULL;
+    struct session *coordinator = is_missing ? session_open(cluster, error) : NULL;
     struct migration *migration = coordinator ? migrate(session, coordinator, config, error) : NULL;
     *was_created = migration != NULL;
     bool has_outbox = *was_created || (session && !is_missing);

@@ -19,6 +19,7 @@ enum migrator_state {
 
 struct node_migrator {
     uv_loop_t *loop;
+    const struct database_config *cluster;
     struct cluster_node node;
     node_migrate_fn *migrate;
     enum migrator_state state;
@@ -39,8 +40,9 @@ static void free_migrator(struct node_migrator *migrator)
 static void migrate_on_thread(void *context)
 {
     struct node_migrator *migrator = context;
-    migrator->has_succeeded = migrator->migrate(migrator->config, &migrator->node,
-                                                &migrator->was_created, &migrator->error);
+    migrator->has_succeeded =
+        migrator->migrate(migrator->config, migrator->cluster, &migrator->node,
+                          &migrator->was_created, &migrator->error);
 }
 
 static void on_migrated(void *context, int status)
@@ -73,11 +75,12 @@ bool node_migrator_try(struct node_migrator *migrator, struct config *config)
     return migrator->state == MIGRATOR_MIGRATING;
 }
 
-struct node_migrator *node_migrator_open(uv_loop_t *loop, const struct cluster_node *node,
-                                         node_migrate_fn *migrate)
+struct node_migrator *node_migrator_open(uv_loop_t *loop, const struct database_config *cluster,
+                                         const struct cluster_node *node, node_migrate_fn *migrate)
 {
     struct node_migrator *migrator = mem_alloc(1, sizeof *migrator);
     migrator->loop = loop;
+    migrator->cluster = cluster;
     migrator->node = cluster_node_copy(node);
     migrator->migrate = migrate;
     return migrator;

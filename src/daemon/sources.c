@@ -8,9 +8,9 @@
 #include "daemon/node_watcher.h"
 
 enum member_state {
-    MEMBER_STARTING, /* its first attempt to connect has no result yet */
-    MEMBER_TRIED,
-    MEMBER_FAILED, /* a worker whose source has failed, and has not started since */
+    MEMBER_STARTING, /* the relay began with it, and its first attempt has no result yet */
+    MEMBER_TRIED,    /* or it has joined later, which must not make the relay unready */
+    MEMBER_FAILED,   /* a worker whose source has failed, and has not started since */
 };
 
 struct member {
@@ -128,12 +128,14 @@ static struct member *open_member(struct sources *sources, const struct cluster_
     struct member *member = mem_alloc(1, sizeof *member);
     struct source_setup setup = sources->setup;
     member->sources = sources;
+    member->state = sources->knows_nodes ? MEMBER_TRIED : MEMBER_STARTING;
     if (worker) {
         member->node = cluster_node_copy(worker);
         setup.database = &member->node.database;
     }
     if (worker && worker->may_migrate && !worker->is_removed && !setup.is_job)
-        member->migrator = node_migrator_open(setup.loop, worker, sources->migrate_node);
+        member->migrator =
+            node_migrator_open(setup.loop, sources->setup.database, worker, sources->migrate_node);
 
     setup.node = name_of(member);
     setup.config = sources->in_force;
@@ -169,7 +171,6 @@ static void on_listed(void *context, const struct cluster *cluster)
     struct sources *sources = context;
     if (sources->is_stopping)
         return;
-    sources->knows_nodes = true;
     for (struct member **link = &sources->members; *link;) {
         if (cluster_find(cluster, name_of(*link))) {
             link = &(*link)->next;
@@ -185,6 +186,7 @@ static void on_listed(void *context, const struct cluster *cluster)
         if (!*link)
             *link = open_member(sources, &cluster->nodes[i]);
     }
+    sources->knows_nodes = true;
     budget_set_databases(sources->setup.budget, cluster->count);
 }
 
@@ -284,13 +286,13 @@ static struct node_metrics observe(const struct member *member)
 {
     struct source_status status = source_status(member->source);
     const struct source_gauges *gauges = source_gauges(member->source);
+    bool is_starting = member->state == MEMBER_STARTING && !status.cannot_write;
     return (struct node_metrics){.name = name_of(member),
                                  .streams = source_stream_metrics(member->source),
                                  .unsent_streams = gauges->unsent,
                                  .endpoint_types = source_endpoint_metrics(member->source),
                                  .problems = source_problems(member->source),
-                                 .starting = member->state == MEMBER_STARTING ||
-                                             !member->sources->knows_nodes,
+                                 .starting = is_starting || !member->sources->knows_nodes,
                                  .ready = status.is_ready && !status.cannot_write,
                                  .database_up = status.is_connected && !status.cannot_write,
                                  .cannot_write = status.cannot_write,
@@ -311,10 +313,14 @@ void sources_observe(struct sources *sources, struct metrics *metrics)
 
 bool sources_check_all_served(const struct sources *sources, struct error *error)
 {
+    if (!sources->watcher)
+        return true;
+    if (!sources->knows_nodes)
+        return error_set(error, "the coordinator has not listed its workers, so none was served");
     for (const struct member *member = sources->members; member; member = member->next) {
-        if (is_left_out(member))
+        if (is_left_out(member) || !source_status(member->source).is_registered)
             return error_set(error, "node %s could not be served, and may have events waiting",
-                             member->node.name);
+                             name_of(member));
     }
     return true;
 }

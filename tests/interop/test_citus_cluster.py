@@ -416,3 +416,57 @@ def test_the_documented_roles_are_enough(shop, outboxd, receiver):
         db.execute("INSERT INTO outbox.nodes VALUES (99, '127.0.0.1', 1)", user="outboxd")
     with pytest.raises(psycopg2.errors.InsufficientPrivilege):
         db.execute("SELECT outbox.forget_node('127.0.0.1:1')", user="viewer")
+
+
+def test_a_new_node_gets_the_coordinators_streams_whoever_makes_its_outbox(shop, outboxd, receiver):
+    citus, spare = shop.citus, shop.citus.spare
+    stream = {"url": receiver.url}
+    shop.configure({"audit": stream, "gone": stream,
+                    "elsewhere": {**stream, "filter": {"allow": ["sent"]}}})
+    shop.adopt()
+    shop.configure({"audit": stream, "gone": stream})
+    relay = shop.start()
+    shop.configure({"audit": stream})
+    outboxd.run("remove", "gone")
+    outboxd.run("pause", "elsewhere")
+
+    # The relay's file lacks the stream of another relay, and still has one that was removed.
+    citus.call("citus_add_node", spare)
+    relay.wait_for_log(f"node {name_of(spare)}: serving")
+    citus.move("messages", 1, spare)
+    shop.send(spare)
+    spare.emit(1)
+    assert spare.query("SELECT stream, paused, pending FROM outbox.stream_health "
+                       "WHERE stream <> 'audit'") == [("elsewhere", True, 1)]
+
+
+def test_a_superuser_makes_a_new_nodes_outbox_for_its_owner(shop, outboxd, receiver):
+    citus, spare = shop.citus, shop.citus.spare
+    shop.adopt()
+    citus.call("citus_add_node", spare)
+    shop.configure(url=shop.db.url.replace("app@", "postgres@"))
+    outboxd.run("migrate")
+    shop.configure()
+    citus.move("messages", 1, spare)
+    shop.send(spare)
+    assert outboxd.drain()["delivered"] == 1
+
+
+def test_a_job_fails_if_its_time_ends_before_a_node_answers(shop, outboxd):
+    hung = shop.citus.workers[0]
+    shop.adopt()
+    with frozen(hung):
+        job = outboxd.run("run", "--max-seconds", "3", status=1, env={"PGCONNECT_TIMEOUT": "0"})
+    assert f"node {name_of(hung)} could not be served" in job.stderr
+
+
+def test_a_node_that_joins_and_hangs_leaves_the_relay_ready(shop, outboxd):
+    spare = shop.citus.spare
+    shop.adopt()
+    outboxd.env["PGCONNECT_TIMEOUT"] = "0"
+    shop.start()
+    with frozen(spare):
+        shop.db.execute("SELECT citus_add_inactive_node('127.0.0.1', %s)", spare.cluster.port,
+                        user="postgres")
+        shop.admin.wait_for_metric(f'outboxd_database_up{{node="{name_of(spare)}"}}', 0)
+        assert shop.admin.text("/readyz").startswith("ready")
