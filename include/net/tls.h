@@ -7,6 +7,14 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+/*
+ * The most that tls_receive sends in return, over a whole session. Each request to renegotiate gets
+ * a refusal, and those would pile up without end if the server read none of them.
+ */
+enum {
+    TLS_MAX_ANSWER_BYTES = 256 * 1024
+};
+
 struct tls_settings {
     bool verify;                    /* the server's certificate, and that it names the host */
     const char *ca_file;            /* "": the system's authorities */

@@ -16,6 +16,7 @@ enum {
 struct tls {
     SSL *session;
     BIO *incoming, *outgoing; /* in memory; the session owns them */
+    size_t answer_bytes;
 };
 
 static BIO *read_from(struct bytes pem)
@@ -106,7 +107,9 @@ struct tls *tls_new(const struct tls_settings *settings, const char *host, struc
         return NULL;
 
     struct tls *tls = mem_alloc(1, sizeof *tls);
-    *tls = (struct tls){session, mem_must(BIO_new(BIO_s_mem())), mem_must(BIO_new(BIO_s_mem()))};
+    *tls = (struct tls){.session = session,
+                        .incoming = mem_must(BIO_new(BIO_s_mem())),
+                        .outgoing = mem_must(BIO_new(BIO_s_mem()))};
     SSL_set_bio(session, tls->incoming, tls->outgoing);
     SSL_set_connect_state(session);
     return tls;
@@ -176,8 +179,13 @@ enum tls_state tls_receive(struct tls *tls, struct bytes received, struct buf *p
     while (SSL_read_ex(tls->session, record, sizeof record, &size))
         buf_add(plain, (struct bytes){record, size});
     int status = SSL_get_error(tls->session, 0);
+    tls->answer_bytes += BIO_ctrl_pending(tls->outgoing);
     take_outgoing(tls, wire);
 
+    if (status == SSL_ERROR_WANT_READ && tls->answer_bytes > TLS_MAX_ANSWER_BYTES) {
+        error_set(error, "it keeps asking to renegotiate");
+        return TLS_FAILED;
+    }
     if (status == SSL_ERROR_WANT_READ)
         return SSL_is_init_finished(tls->session) ? TLS_ESTABLISHED : TLS_HANDSHAKING;
     if (status == SSL_ERROR_ZERO_RETURN)
