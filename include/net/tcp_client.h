@@ -64,7 +64,8 @@ uint64_t tcp_acknowledged(const struct tcp_client *client);
 
 /*
  * Both free the client at once, and allow NULL. tcp_close first sends what is queued, as far as the
- * socket takes it now. tcp_abort resets the connection, so that nothing of it arrives late.
+ * socket takes it now. tcp_abort resets the connection, so that nothing more is sent; the peer may
+ * then drop what it has acknowledged and not yet read.
  */
 void tcp_close(struct tcp_client *client);
 void tcp_abort(struct tcp_client *client);

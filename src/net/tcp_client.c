@@ -106,7 +106,7 @@ static void fail(struct tcp_client *client, struct tcp_failure *failure)
 {
     client->state = CLIENT_FAILED;
     timer_set(client->timer, INT64_MAX);
-    close_socket(client, true);
+    close_socket(client, false); /* a peer that has closed its side may still be reading */
     failure->never_ready = !client->was_ready;
     client->handlers->failed(client->context, failure);
 }
@@ -295,8 +295,7 @@ static int dial(struct tcp_client *client, union lookup_address address)
     return 0;
 }
 
-/* `number` is why the last address failed. Each one gets an equal share of the time that is left.
- */
+/* `number` is why the last address failed. Each gets an equal share of the time that is left. */
 static void try_next_address(struct tcp_client *client, int number)
 {
     close_socket(client, true);

@@ -69,6 +69,8 @@ def test_what_the_receivers_tcp_has_not_taken_is_not_delivered(rig, keep):
     assert rig.states()[ids[-1]][0] == "pending"
     server.reads.set()
     rig.wait_until_settled()
+    # A reset would entitle the receiver to drop what it had taken earlier, and not yet read.
+    assert set(wait_until(lambda: server.endings, "the first connection to end")) == {EOFError}
 
 
 def test_batches_do_not_wait_for_each_other(rig, keep):
@@ -101,6 +103,17 @@ def test_relp_sends_again_only_what_was_not_acknowledged(rig, keep):
     assert reply.startswith("500 no room for <110>1") and request.startswith("2 syslog ")
     assert '"key":"****"' in reply and '"key":"****"' in request
     assert "no room" not in relay.log()
+
+
+def test_later_acknowledgements_do_not_keep_an_unanswered_message_waiting(rig, keep):
+    server = keep(MockSyslog("relp"))
+    rig.migrate({"audit": {"url": server.url, "timeout": "1s", "batch": {"max_records": 1},
+                           "rate_limit": 20}})
+    server.handler = once({1: IGNORE})
+    ids = rig.db.emit(200)
+    rig.start()
+    wait_until(lambda: ids[0] in server.ids(), "the message to be sent again")
+    assert ids[-1] not in server.ids()
 
 
 def test_relp_keeps_order_across_a_broken_connection(rig, keep):

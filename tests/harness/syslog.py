@@ -196,6 +196,7 @@ class MockSyslog:
         self.messages: list[Message] = []
         self.faults: list[Exception] = []  # whatever broke the protocol
         self.connections = 0
+        self.endings: list[type[Exception]] = []  # EOFError, or what else the socket raised
         self.reads = threading.Event()
         self.reads.set()
         self._framing = "relp" if scheme.startswith("relp") else framing
@@ -236,6 +237,8 @@ class MockSyslog:
                     self._converse(connection, stream)
                 except (AssertionError, ValueError) as fault:
                     self.faults.append(fault)
+                except (OSError, EOFError) as ending:
+                    self.endings.append(type(ending))
 
     def _converse(self, connection: socket.socket, stream) -> None:
         for number in range(1, 10**9):

@@ -36,7 +36,7 @@ struct session {
     struct tcp_client *client; /* NULL while disconnected */
     struct timer *timer;
     uint32_t next_txnr;
-    int64_t progress_at_ms; /* when the receiver last took a whole request */
+    int64_t progress_at_ms; /* when the receiver last took the request that was its next */
 
     struct request_queue in_flight; /* in the order of sending */
     struct request_queue decided;   /* their callbacks are yet to run */
@@ -67,12 +67,22 @@ static void report(struct session *session)
         free(session);
 }
 
-static void fail_with(struct session *session, const struct verdict *failure)
+/*
+ * A reset keeps unacknowledged messages from arriving after their repeats. Without RELP it could
+ * lose events: those that count as delivered may still be in the receiver's buffer.
+ */
+static void end_connection(struct session *session)
 {
-    tcp_abort(session->client);
+    bool resets = session->url.is_relp && !TAILQ_EMPTY(&session->in_flight);
+    (resets ? tcp_abort : tcp_close)(session->client);
     session->client = NULL;
     session->state = SESSION_DISCONNECTED;
     timer_set(session->timer, INT64_MAX);
+}
+
+static void fail_with(struct session *session, const struct verdict *failure)
+{
+    end_connection(session);
     while (!TAILQ_EMPTY(&session->in_flight))
         decide(session, TAILQ_FIRST(&session->in_flight), failure);
 }
@@ -81,8 +91,8 @@ static void fail_with(struct session *session, const struct verdict *failure)
 static void fail_on_reply(struct session *session, struct bytes reply, const char *what)
 {
     struct syslog_request *request;
-    TAILQ_FOREACH(request, &session->in_flight, link)
-    syslog_request_keep_reply(request, session->stream, reply);
+    for (request = TAILQ_FIRST(&session->in_flight); request; request = TAILQ_NEXT(request, link))
+        syslog_request_keep_reply(request, session->stream, reply);
     struct verdict failure = {.kind = VERDICT_FAILED};
     error_set(&failure.reason, "reply: %s %s", session->url.peer.name, what);
     fail_with(session, &failure);
@@ -164,7 +174,7 @@ static void on_timer(void *context)
                   what_is_late(session), (double)timeout_ms / 1000);
         fail_with(session, &failure);
     } else {
-        /* Never the present, or the loop could not come to see why nothing is acknowledged. */
+        /* A timer that is due at once would run again before the loop sees the peer's close. */
         timer_set(session->timer, max_i64(next_check_at_ms(session, now_ms), now_ms + 1));
     }
     report(session);
@@ -182,8 +192,8 @@ static void become_open(struct session *session)
 {
     session->state = SESSION_OPEN;
     struct syslog_request *request;
-    TAILQ_FOREACH(request, &session->in_flight, link)
-    write_request(session, request);
+    for (request = TAILQ_FIRST(&session->in_flight); request; request = TAILQ_NEXT(request, link))
+        write_request(session, request);
     schedule(session);
 }
 
@@ -221,10 +231,12 @@ static void take_response(struct session *session, const struct relp_reply *resp
     }
     if (response->status != RELP_OK)
         syslog_request_keep_reply(request, session->stream, response->data);
-    if (request->answered == request->count) {
+    if (request->answered < request->count)
+        return;
+    /* Answers to later requests must not put off the timeout of one that was passed over. */
+    if (request == TAILQ_FIRST(&session->in_flight))
         session->progress_at_ms = clock_ms();
-        decide(session, request, NULL);
-    }
+    decide(session, request, NULL);
 }
 
 /* Returns how much of `data` it has consumed. */
@@ -351,10 +363,7 @@ void syslog_session_disconnect(struct output *output)
         tcp_write(session->client, buf_bytes(&frame));
         buf_free(&frame);
     }
-    tcp_close(session->client);
-    session->client = NULL;
-    session->state = SESSION_DISCONNECTED;
-    timer_set(session->timer, INT64_MAX);
+    end_connection(session);
 }
 
 static void abandon(struct request_queue *requests)
@@ -369,11 +378,10 @@ static void abandon(struct request_queue *requests)
 void syslog_session_close(struct output *output)
 {
     struct session *session = (struct session *)output;
-    /* What is abandoned will be sent again, and must not arrive after that. */
     if (TAILQ_EMPTY(&session->in_flight))
         syslog_session_disconnect(output);
     else
-        tcp_abort(session->client);
+        end_connection(session);
     abandon(&session->in_flight);
     abandon(&session->decided);
     timer_close(session->timer);
