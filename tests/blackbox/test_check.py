@@ -176,6 +176,8 @@ def stand_in(reference, directory):
         return "postgresql:///shop"
     if "URL" in reference:
         return "https://example.com/"
+    if reference.endswith(".creds"):  # a JWT and a seed of zeros, for a string in double quotes
+        return r"eyJ0.eyJ0.c2ln\n" + "SU".ljust(56, "A") + "EQ"
     return "whsec_" + base64.b64encode(b"0123456789abcdef01234567").decode()
 
 
