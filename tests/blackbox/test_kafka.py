@@ -126,9 +126,11 @@ def test_a_missing_topic_holds_its_own_events_only(outboxd, db, kafka):
     flowing += db.emit(2, category="here")
     wait_for_pending(db, 2)
     assert sorted(kafka.ids("t.here")) == sorted(flowing)
-    error, request = db.query("SELECT error, request FROM outbox.attempts")[0]
-    assert "Kafka topic t.gone does not exist" in error and request.startswith('{"id":')
-    relay.wait_for_log("t.gone does not exist")
+    error, reply, request = db.query("SELECT error, reply, request FROM outbox.attempts")[0]
+    assert error == "Kafka topic t.{{category}} does not exist; create it"
+    assert re.fullmatch(r"t\.gone: .*Unknown topic.*\n", reply) and request.startswith('{"id":')
+    relay.wait_for_log("does not exist")
+    assert "t.gone" not in relay.log()
 
     kafka.set_topic_error("t.gone", Code.NONE)
     wait_for_pending(db, 0)
@@ -175,6 +177,7 @@ def test_ping_names_what_is_wrong(outboxd, kafka):
     kafka.set_topic_error("events", Code.UNKNOWN_TOPIC)
     configure(outboxd, kafka.url, {"properties": {"topic.metadata.propagation.max.ms": 0}})
     assert "failed: Kafka topic events does not exist" in ping(outboxd, 1)
+    assert "events: " in outboxd.json("ping", "bus", "--json", "--reply", status=1)["reply"]
     configure(outboxd, f"kafka://127.0.0.1:{free_port()}", connect_timeout="500ms")
     assert "Connection refused" in ping(outboxd, 1)
 

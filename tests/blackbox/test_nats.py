@@ -2,6 +2,9 @@
 
 import json
 import os
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
 from urllib.parse import unquote
 
 import pytest
@@ -10,6 +13,7 @@ from harness import free_port, wait_until
 from harness.nats import Nats
 from harness.nkeys import Nkey
 from harness.samples import emit_hostile
+from harness.wait import TIMEOUT
 
 QUICK = {"retry": {"base": "20ms", "max": "100ms"}, "circuit_breaker": {"cooldown": "50ms"}}
 
@@ -185,6 +189,21 @@ def test_ping_names_what_is_missing(outboxd, keep, receiver):
     silent = receiver.url.replace("http://", "nats://")
     assert "no greeting" in attempt("ok.a", silent, connect_timeout="100ms")
     assert attempt("ok.a", f"nats://127.0.0.1:{free_port()},127.0.0.1:{nats.port}") == "accepted"
+
+
+def test_pings_are_answered_and_the_answers_do_not_pile_up(outboxd, keep):
+    """A stand-in for a server, which sends many pings at once."""
+    listener = keep(socket.create_server(("127.0.0.1", 0)))
+    listener.settimeout(TIMEOUT)
+    outboxd.configure(streams={"bus": {"url": f"nats://127.0.0.1:{listener.getsockname()[1]}"}})
+    with ThreadPoolExecutor() as pool:
+        pool.submit(outboxd.run, "ping", "bus", status=None)
+        with listener.accept()[0] as connection, connection.makefile("rb") as lines:
+            connection.settimeout(TIMEOUT)
+            connection.sendall(b'INFO {"headers":true}\r\n' + b"PING\r\n" * 1000)
+            assert b"PONG\r\n" in lines
+            connection.sendall(b"PING\r\nPONG\r\nPONG\r\n")
+            assert list(takewhile(lambda line: b"HPUB" not in line, lines)) == [b"PONG\r\n"]
 
 
 def test_tls(outboxd, nats, authority):

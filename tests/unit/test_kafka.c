@@ -40,8 +40,9 @@ END_TEST
 static const struct {
     const char *stream, *error;
 } refusals[] = {
-    {URL("kafka://"), "must list brokers"},
-    {URL("kafka://a, b"), "must list brokers"},
+    {URL("kafka://"), "has no host"},
+    {URL("kafka://a, b"), "must have a host of ASCII letters"},
+    {URL("kafka://[1:2]"), "an IPv6 address in brackets"},
     {URL("kafka://a:65536"), "port"},
     {URL("kafka://a:"), "port"},
     {URL("kafka://a/topic"), "the topic goes in kafka.topic"},
@@ -91,6 +92,14 @@ START_TEST(a_likely_mistake_draws_a_warning)
     ck_assert_msg(config, "%s", error.text);
     ck_assert_uint_eq(config->warnings.count, 1);
     ck_assert_ptr_nonnull(strstr(config->warnings.items[0], warnings[_i].warning));
+    config_release(config);
+}
+END_TEST
+
+START_TEST(tls_files_without_tls_draw_a_warning)
+{
+    struct config *config = parse(KAFKA("topic: t") ", tls: {ca_file: /dev/null}");
+    ck_assert_ptr_nonnull(strstr(config->warnings.items[0], "url has no TLS"));
     config_release(config);
 }
 END_TEST
@@ -145,6 +154,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, good_settings_are_taken, 0, COUNT_OF(good));
     tcase_add_loop_test(tests, a_mistake_is_named_and_no_secret_shown, 0, COUNT_OF(refusals));
     tcase_add_loop_test(tests, a_likely_mistake_draws_a_warning, 0, COUNT_OF(warnings));
+    tcase_add_test(tests, tls_files_without_tls_draw_a_warning);
     tcase_add_loop_test(tests, each_message_gets_the_verdict_of_its_own_outcome, 0,
                         COUNT_OF(outcomes));
     suite_add_tcase(suite, tests);

@@ -68,6 +68,12 @@ START_TEST(a_setting_that_cannot_work_is_refused)
     ck_assert_msg(strstr(error.text, bad_settings[_i].message), "%s", error.text);
 }
 
+START_TEST(tls_files_without_tls_draw_a_warning)
+{
+    ck_assert(load("tls: {ca_file: /dev/null}"));
+    ck_assert(strstr(config->warnings.items[0], "use nats+tls://"));
+}
+
 START_TEST(servers_are_described_with_their_ports)
 {
     char *text = output_describe(load("url: 'NATS+TLS://a,[::1]:5,10.0.0.1/'"));
@@ -135,6 +141,7 @@ static const struct {
     {"{\"seq\":7,\"stream\":\"S\",\"domain\":\"d\"}", .kind = NATS_REPLY_STORED},
     {"{\"stream\":\"error\",\"seq\":7}", .kind = NATS_REPLY_STORED},
     {"{\"stream\":\"S\", \"seq\":7,\"duplicate\": true}", .kind = NATS_REPLY_DUPLICATE},
+    {"{\"stream\":\"S\", \"seq\":0,\"duplicate\": true}", NATS_REPLY_ERROR, VERDICT_THROTTLED},
     {"", .kind = NATS_REPLY_FOREIGN},
     {"+OK", .kind = NATS_REPLY_FOREIGN},
     {"{\"stream\":\"S\"}", .kind = NATS_REPLY_FOREIGN},
@@ -316,6 +323,7 @@ Suite *test_suite(void)
     TCase *tests = tcase_create("nats");
     tcase_add_checked_fixture(tests, NULL, tear_down);
     tcase_add_loop_test(tests, a_setting_that_cannot_work_is_refused, 0, COUNT_OF(bad_settings));
+    tcase_add_test(tests, tls_files_without_tls_draw_a_warning);
     tcase_add_test(tests, servers_are_described_with_their_ports);
     tcase_add_loop_test(tests, input_is_read_wherever_it_is_cut, 0, COUNT_OF(inputs));
     tcase_add_test(tests, a_line_has_a_limit);

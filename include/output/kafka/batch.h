@@ -9,13 +9,13 @@
 
 struct kafka_item {
     struct kafka_batch *batch;
-    struct output_record record; /* the batch's copy */
     rd_kafka_resp_err_t outcome; /* a timeout, until it is reported */
     bool is_shared;              /* the broker gave that outcome for several messages at once */
 };
 
 struct kafka_batch {
-    struct kafka_item *items;
+    struct output_record *records; /* they point into `copies` */
+    struct kafka_item *items;      /* one for each record */
     size_t count;
     size_t unreported;
     struct buf copies;
@@ -28,10 +28,10 @@ void kafka_batch_free(struct kafka_batch *batch);
 void kafka_batch_report(void *item, rd_kafka_resp_err_t outcome, bool is_shared);
 
 /*
- * A broker refuses all the messages that came in one produce request for one partition, if one of
- * them is bad. The pump then sends each of them again alone, and takes a refusal of a lone event
- * for that event's fault. The library may have joined it with those of another batch, though.
- * If that has happened to this batch, it is made unreported again, and true is returned.
+ * One bad message makes a broker refuse all that came with it for that partition. The pump sends
+ * each of them again in a batch of its own, and blames the event if that is refused too. But the
+ * library may join such a lone message with those of other batches. If this batch is a lone message
+ * that was refused in company, it becomes unreported, to be sent once more, and true is returned.
  */
 bool kafka_batch_reopen_if_blamed_with_others(struct kafka_batch *batch);
 
@@ -47,6 +47,7 @@ struct kafka_judgement {
     struct item_verdict *items;
     struct arena reasons;
     struct buf request;
+    struct buf reply; /* the failures with their topics filled in, which a reason may not show */
 };
 
 void kafka_batch_judge(const struct kafka_batch *batch, const struct stream_config *stream,

@@ -16,8 +16,7 @@ enum kafka_producer_state {
     KAFKA_STARTING,   /* it takes no message yet */
     KAFKA_CONNECTING, /* it takes messages, and no broker has answered so far */
     KAFKA_CONNECTED,
-    KAFKA_BROKEN, /* for good: it could not start, every broker refused it, or it had a fatal error
-                   */
+    KAFKA_BROKEN, /* for good: it could not start, was refused, or had a fatal error */
 };
 
 /* Neither callback may close the producer. */
@@ -42,8 +41,7 @@ enum kafka_producer_state kafka_producer_state(struct kafka_producer *producer);
 /* The library's last complaint since a message was delivered, or "". It may hold a secret. */
 const char *kafka_producer_trouble(const struct kafka_producer *producer);
 
-/* The library keeps every topic that it has been given, and asks about a missing one each second.
- */
+/* The library keeps every topic that it was given, and asks about a missing one each second. */
 size_t kafka_producer_topic_count(const struct kafka_producer *producer);
 
 /* Copies the message. Unless an error is returned, it is reported later with `tag`. */

@@ -21,9 +21,5 @@ struct nats_url {
     size_t count;
 };
 
-/* Reads nats://HOST[:PORT][,...]. The error continues a sentence that begins with the key's name.
- */
+/* Reads nats://HOST[:PORT][,...]. The error follows the key's name. */
 bool nats_url_parse(const char *text, struct nats_url *url, struct error *error);
-
-/* `nats.subject` with its placeholders. It may hold one of the stream's `shaping_secrets`. */
-const char *nats_subject_template(const struct stream_config *stream);

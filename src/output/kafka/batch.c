@@ -5,6 +5,7 @@
 
 #include "base/mem.h"
 #include "output/kafka/properties.h"
+#include "output/messages.h"
 
 static struct bytes copy(struct buf *copies, struct bytes bytes)
 {
@@ -15,22 +16,25 @@ static struct bytes copy(struct buf *copies, struct bytes bytes)
 
 void kafka_batch_init(struct kafka_batch *batch, const struct output_record *records, size_t count)
 {
-    *batch = (struct kafka_batch){mem_alloc(count, sizeof *batch->items), count, count, {0}};
+    *batch = (struct kafka_batch){.records = mem_alloc(count, sizeof *batch->records),
+                                  .items = mem_alloc(count, sizeof *batch->items),
+                                  .count = count,
+                                  .unreported = count};
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
         size += records[i].data.size + records[i].id.size + records[i].route.size;
     buf_room(&batch->copies, size); /* so that no copy moves */
     for (size_t i = 0; i < count; i++) {
-        struct kafka_item *item = &batch->items[i];
-        *item = (struct kafka_item){batch, .outcome = RD_KAFKA_RESP_ERR__MSG_TIMED_OUT};
-        item->record.data = copy(&batch->copies, records[i].data);
-        item->record.id = copy(&batch->copies, records[i].id);
-        item->record.route = copy(&batch->copies, records[i].route);
+        batch->items[i] = (struct kafka_item){batch, .outcome = RD_KAFKA_RESP_ERR__MSG_TIMED_OUT};
+        batch->records[i].data = copy(&batch->copies, records[i].data);
+        batch->records[i].id = copy(&batch->copies, records[i].id);
+        batch->records[i].route = copy(&batch->copies, records[i].route);
     }
 }
 
 void kafka_batch_free(struct kafka_batch *batch)
 {
+    free(batch->records);
     free(batch->items);
     buf_free(&batch->copies);
 }
@@ -100,15 +104,9 @@ bool kafka_batch_reopen_if_blamed_with_others(struct kafka_batch *batch)
     return true;
 }
 
-static const char *topic_of(const struct kafka_item *item)
-{
-    return route_find(item->record.route, "topic").data;
-}
-
-static void explain(const struct kafka_item *item, struct kafka_failure failure,
+static void explain(const struct kafka_item *item, const char *topic, struct kafka_failure failure,
                     struct error *reason)
 {
-    const char *topic = topic_of(item);
     const char *words = rd_kafka_err2str(item->outcome);
     switch (fault_of(item)) {
     case FAULT_SIZE:
@@ -136,18 +134,20 @@ static void explain(const struct kafka_item *item, struct kafka_failure failure,
     }
 }
 
-static const char *reason_of(const struct kafka_item *item, struct kafka_failure failure,
-                             const struct secret_set *secrets, struct arena *arena)
+static const char *reason_of(const struct kafka_item *item, const char *topic,
+                             struct kafka_failure failure, const struct secret_set *secrets,
+                             struct arena *arena)
 {
     struct error reason;
-    explain(item, failure, &reason);
+    explain(item, topic, failure, &reason);
     struct buf blanked = {0};
     excerpt_add(&blanked, bytes_of(reason.text), true, ERROR_MAX - 1, secrets);
     return arena_adopt(arena, buf_text(&blanked), free);
 }
 
-static void judge_items(const struct kafka_batch *batch, struct kafka_failure failure,
-                        const struct secret_set *secrets, struct kafka_judgement *judgement)
+static void judge_items(const struct kafka_batch *batch, const char *topic_template,
+                        struct kafka_failure failure, const struct secret_set *secrets,
+                        struct kafka_judgement *judgement)
 {
     struct verdict *verdict = &judgement->verdict;
     verdict->items = judgement->items = mem_alloc(batch->count, sizeof *judgement->items);
@@ -157,9 +157,8 @@ static void judge_items(const struct kafka_batch *batch, struct kafka_failure fa
         const struct kafka_item *item = &batch->items[i];
         if (!item->outcome)
             continue;
-        if (!explained || explained->outcome != item->outcome ||
-            strcmp(topic_of(explained), topic_of(item)) != 0)
-            reason = reason_of(item, failure, secrets, &judgement->reasons);
+        if (!explained || explained->outcome != item->outcome)
+            reason = reason_of(item, topic_template, failure, secrets, &judgement->reasons);
         judgement->items[i] = (struct item_verdict){kind_of(item), reason};
         if (!explained) {
             verdict->kind = kind_of(item) == VERDICT_SUSPECT ? VERDICT_REFUSED : kind_of(item);
@@ -169,17 +168,24 @@ static void judge_items(const struct kafka_batch *batch, struct kafka_failure fa
     }
 }
 
-/* The attempt log gets the records, one a line. */
-static void transcribe(const struct kafka_batch *batch, size_t limit,
-                       const struct secret_set *secrets, struct buf *out)
+/* A line for each different failure, as far as the attempt log keeps a reply. */
+static void list_failures(const struct kafka_batch *batch, size_t limit,
+                          const struct secret_set *secrets, struct buf *out)
 {
-    size_t window = excerpt_window(limit, secrets->longest), taken = 0;
-    struct buf lines = {0};
-    for (; taken < batch->count && lines.size < window; taken++) {
-        buf_add(&lines, batch->items[taken].record.data);
-        buf_add_char(&lines, '\n');
+    size_t window = excerpt_window(limit, secrets->longest);
+    struct buf lines = {0}, line = {0};
+    buf_add_char(&lines, '\n'); /* so that a search can match whole lines only */
+    for (size_t i = 0; i < batch->count && lines.size <= window; i++) {
+        if (!batch->items[i].outcome)
+            continue;
+        line.size = 0;
+        buf_printf(&line, "\n%s: %s\n", route_find(batch->records[i].route, "topic").data,
+                   rd_kafka_err2str(batch->items[i].outcome));
+        if (!memmem(lines.data, lines.size, line.data, line.size))
+            buf_add(&lines, (struct bytes){line.data + 1, line.size - 1});
     }
-    excerpt_add(out, buf_bytes(&lines), taken == batch->count, limit, secrets);
+    excerpt_add(out, (struct bytes){lines.data + 1, lines.size - 1}, true, limit, secrets);
+    buf_free(&line);
     buf_free(&lines);
 }
 
@@ -196,14 +202,17 @@ void kafka_batch_judge(const struct kafka_batch *batch, const struct stream_conf
     struct secret_set secrets = {0};
     kafka_properties_add_secrets(stream, &secrets);
     if (failed > 0) {
-        judge_items(batch, failure, &secrets, judgement);
+        judge_items(batch, messages_route_template(stream, "topic"), failure, &secrets, judgement);
         verdict->blames_route =
             faults[FAULT_MISSING_TOPIC] + faults[FAULT_FORBIDDEN_TOPIC] == failed &&
             routing_varies(&stream->shaping.routing, "topic");
     }
-    if (stream->attempts.request_bytes > 0 && attempt_is_logged(&stream->attempts, verdict))
-        transcribe(batch, (size_t)stream->attempts.request_bytes, &secrets, &judgement->request);
+    if (attempt_is_logged(&stream->attempts, verdict)) {
+        messages_add_excerpt(&judgement->request, stream, batch->records, batch->count, &secrets);
+        list_failures(batch, (size_t)stream->attempts.reply_bytes, &secrets, &judgement->reply);
+    }
     verdict->request = buf_bytes(&judgement->request);
+    verdict->reply = buf_bytes(&judgement->reply);
     secret_set_free(&secrets);
 }
 
@@ -212,4 +221,5 @@ void kafka_judgement_free(struct kafka_judgement *judgement)
     free(judgement->items);
     arena_free(&judgement->reasons);
     buf_free(&judgement->request);
+    buf_free(&judgement->reply);
 }

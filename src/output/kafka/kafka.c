@@ -6,6 +6,7 @@
 #include "output/kafka/properties.h"
 #include "output/kafka/sender.h"
 #include "output/kafka/url.h"
+#include "output/messages.h"
 
 #define SETTING(field) .offset = offsetof(struct kafka_settings, field)
 #define ENCODINGS WORDS("plain", "quoted", "with_schema")
@@ -21,11 +22,13 @@ static const struct key keys[] = {
 
 static const char *review(const struct stream_config *stream, struct error *warning)
 {
-    if (stream->auth.type == AUTH_SASL && stream->auth.mechanism == SASL_PLAIN &&
-        !kafka_url_has_tls(stream->url.exposed)) {
+    bool has_tls = kafka_url_has_tls(stream->url.exposed);
+    if (!has_tls && stream->auth.type == AUTH_SASL && stream->auth.mechanism == SASL_PLAIN) {
         error_set(warning, "sends the password unencrypted; use kafka+tls://");
         return "url";
     }
+    if (!has_tls && messages_warn_of_tls(stream, "kafka", warning))
+        return "url";
     if (stream->policy.ordered && !routing_varies(&stream->shaping.routing, "key")) {
         error_set(warning, "is empty or fixed; an ordered stream wants {{aggregate_id}} in it, "
                            "which gives each aggregate one partition");

@@ -7,6 +7,7 @@
 #include "base/mem.h"
 #include "output/kafka/settings.h"
 #include "output/kafka/url.h"
+#include "output/messages.h"
 #include "output/shortage.h"
 
 /* Names and values in these tables are patterns for fnmatch, with FNM_EXTMATCH. */
@@ -196,8 +197,7 @@ void kafka_properties_add_secrets(const struct stream_config *stream, struct sec
 {
     const struct kafka_settings *settings = stream->output_settings;
     secret_set_add(secrets, bytes_of(stream->auth.password.exposed));
-    for (size_t i = 0; i < stream->shaping_secrets.count; i++)
-        secret_set_add(secrets, bytes_of(stream->shaping_secrets.items[i].exposed));
+    messages_add_secrets(secrets, stream);
     for (size_t i = 0; i < settings->properties.count; i++)
         if (matches("*password*", settings->properties.items[i].name))
             secret_set_add(secrets, bytes_of(settings->properties.items[i].value.exposed));

@@ -18,7 +18,7 @@
 #include "output/shortage.h"
 
 enum {
-    /* A broker remembers each producer for a day, so a slow stream must not make one an event. */
+    /* A broker remembers each producer for a day, so a quiet stream should reuse its own. */
     KEEP_IDLE_PRODUCER_MS = 5 * 60 * 1000,
     /* A producer that has met more topics is replaced, once it holds no message. */
     MAX_TOPICS = 10000,
@@ -153,7 +153,8 @@ static void produce(struct kafka_sender *sender, struct kafka_request *request)
     request->state = REQUEST_PRODUCED;
     for (size_t i = 0; i < request->batch.count; i++) {
         struct kafka_item *item = &request->batch.items[i];
-        kafka_message_fill(&sender->message, sender->stream->output_settings, &item->record);
+        kafka_message_fill(&sender->message, sender->stream->output_settings,
+                           &request->batch.records[i]);
         rd_kafka_resp_err_t failure = kafka_producer_send(sender->producer, &sender->message, item);
         if (failure)
             kafka_batch_report(item, failure, false);

@@ -1,12 +1,11 @@
 #include "output/kafka/url.h"
 
-#include <stdlib.h>
 #include <strings.h>
 
-#define DIGITS "0123456789"
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#include "net/tcp_peer.h"
 
 enum {
+    DEFAULT_PORT = 9092,
     MAX_HOST_BYTES = 240, /* librdkafka keeps a host with its port in 256 */
     MAX_BROKERS = 32,     /* librdkafka starts a thread for each */
 };
@@ -16,28 +15,16 @@ static const char *after_scheme(const char *url)
     return strstr(url, "://") + strlen("://");
 }
 
-/* 0 if no host stands there. */
-static size_t host_size(const char *at)
-{
-    if (*at != '[')
-        return strspn(at, LETTERS DIGITS ".-_");
-    size_t inside = strspn(at + 1, DIGITS "abcdefABCDEF:.");
-    return inside > 0 && at[1 + inside] == ']' ? inside + 2 : 0;
-}
-
 /* Moves past HOST or HOST:PORT. */
 static bool skip_broker(const char **at, struct error *error)
 {
-    size_t size = host_size(*at);
-    if (size == 0 || size > MAX_HOST_BYTES)
-        return error_set(error, "must list brokers as HOST:PORT, with commas and no spaces");
-    *at += size;
-    if (**at != ':')
-        return true;
-    size_t digits = strspn(++*at, DIGITS);
-    long port = digits > 0 ? strtol(*at, NULL, 10) : 0;
-    *at += digits;
-    return (port >= 1 && port <= 65535) || error_set(error, "has a port that is not 1 to 65535");
+    struct bytes text = {*at, strcspn(*at, ",/?#")};
+    struct tcp_peer broker;
+    *at += text.size;
+    if (!tcp_peer_parse(text, DEFAULT_PORT, &broker, error))
+        return false;
+    return strlen(broker.host) <= MAX_HOST_BYTES ||
+           error_set(error, "has a host of more than %d bytes", MAX_HOST_BYTES);
 }
 
 bool kafka_url_check(const char *url, struct error *error)

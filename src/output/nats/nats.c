@@ -16,6 +16,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/timer.h"
+#include "output/messages.h"
 #include "output/nats/requests.h"
 #include "output/nats/session.h"
 #include "output/nats/settings.h"
@@ -261,7 +262,7 @@ static const char *review(const struct stream_config *stream, struct error *warn
             return "url";
         }
     }
-    return NULL;
+    return !url.tls && messages_warn_of_tls(stream, "nats", warning) ? "url" : NULL;
 }
 
 const struct output_type output_nats = {

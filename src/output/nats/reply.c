@@ -62,6 +62,20 @@ static bool is_plain_ack(struct bytes body)
            !contains(body, BYTES("\"error\"")) && !contains(body, BYTES("\"duplicate\""));
 }
 
+/*
+ * A cluster notes an id, under the number 0, before its servers have agreed to store the message.
+ * Being a duplicate of that one does not show that either will be stored.
+ */
+static struct nats_reply judge_ack(const cJSON *ack, struct error *reason)
+{
+    if (!cJSON_IsTrue(cJSON_GetObjectItem(ack, "duplicate")))
+        return (struct nats_reply){.kind = NATS_REPLY_STORED};
+    if (cJSON_GetNumberValue(cJSON_GetObjectItem(ack, "seq")) > 0)
+        return (struct nats_reply){.kind = NATS_REPLY_DUPLICATE};
+    error_set(reason, "JetStream: a message with the same id is still being stored");
+    return (struct nats_reply){NATS_REPLY_ERROR, VERDICT_THROTTLED};
+}
+
 struct nats_reply nats_judge_reply(const struct nats_op *message, struct error *reason)
 {
     if (is_plain_ack(message->body))
@@ -76,8 +90,7 @@ struct nats_reply nats_judge_reply(const struct nats_op *message, struct error *
         reply = (struct nats_reply){NATS_REPLY_ERROR, judge_error(error, reason)};
     else if (!error && cJSON_IsString(cJSON_GetObjectItem(json, "stream")) &&
              cJSON_IsNumber(cJSON_GetObjectItem(json, "seq")))
-        reply.kind = cJSON_IsTrue(cJSON_GetObjectItem(json, "duplicate")) ? NATS_REPLY_DUPLICATE
-                                                                          : NATS_REPLY_STORED;
+        reply = judge_ack(json, reason);
     cJSON_Delete(json);
     return reply;
 }

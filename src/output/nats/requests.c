@@ -5,6 +5,7 @@
 
 #include "base/mem.h"
 #include "config/nkey.h"
+#include "output/messages.h"
 #include "output/nats/reply.h"
 #include "output/nats/settings.h"
 
@@ -50,8 +51,7 @@ static void add_secrets(struct secret_set *secrets, const struct stream_config *
     secret_set_add(secrets, nkey_seed(auth->seed));
     secret_set_add(secrets, nkey_seed(auth->creds));
     secret_set_add(secrets, nkey_jwt(auth->creds));
-    for (size_t i = 0; i < stream->shaping_secrets.count; i++)
-        secret_set_add(secrets, bytes_of(stream->shaping_secrets.items[i].exposed));
+    messages_add_secrets(secrets, stream);
 }
 
 void nats_requests_init(struct nats_requests *requests, const struct stream_config *stream,
@@ -61,8 +61,8 @@ void nats_requests_init(struct nats_requests *requests, const struct stream_conf
     *requests = (struct nats_requests){
         .stream = stream, .publisher = {.inbox = inbox, .id_prefix = settings->id_prefix}};
     add_secrets(&requests->secrets, stream);
-    excerpt_add(&requests->shown_subject, bytes_of(nats_subject_template(stream)), true,
-                MAX_SHOWN_SUBJECT_BYTES, &requests->secrets);
+    excerpt_add(&requests->shown_subject, bytes_of(messages_route_template(stream, "subject")),
+                true, MAX_SHOWN_SUBJECT_BYTES, &requests->secrets);
     buf_text(&requests->shown_subject);
 }
 
@@ -95,26 +95,6 @@ void nats_requests_free(struct nats_requests *requests)
     secret_set_free(&requests->secrets);
 }
 
-/* The attempt log shows a request as its records, one a line. */
-static void keep_body(const struct nats_requests *requests, struct nats_request *request,
-                      const struct output_record *records)
-{
-    const struct attempt_policy *policy = &requests->stream->attempts;
-    if (policy->log == ATTEMPTS_NONE || policy->request_bytes == 0)
-        return;
-    size_t limit = (size_t)policy->request_bytes, taken = 0;
-    size_t window = excerpt_window(limit, requests->secrets.longest);
-    struct buf lines = {0};
-    for (; taken < request->count && lines.size <= window; taken++) {
-        buf_add(&lines, records[taken].data);
-        buf_add_char(&lines, '\n');
-    }
-    bool whole = lines.size <= window;
-    excerpt_add(&request->body, (struct bytes){lines.data, whole ? lines.size : window}, whole,
-                limit, &requests->secrets);
-    buf_free(&lines);
-}
-
 void nats_requests_add(struct nats_requests *requests, const struct output_record *records,
                        size_t count, output_done_fn *done, void *context, int64_t now_ms)
 {
@@ -139,7 +119,7 @@ void nats_requests_add(struct nats_requests *requests, const struct output_recor
         slot->subject_at = request->subjects.size;
         buf_add(&request->subjects, route_find(records[i].route, "subject"));
     }
-    keep_body(requests, request, records);
+    messages_add_excerpt(&request->body, requests->stream, records, count, &requests->secrets);
 
     struct nats_request **link = &requests->first;
     while (*link)

@@ -27,6 +27,7 @@ struct nats_session {
     struct tcp_client *client;
     struct timer *timer; /* for the greeting, and for the login */
     struct nats_info info;
+    uint64_t pong_mark; /* of the last one; see tcp_write */
 };
 
 /* The session is gone when this returns. */
@@ -60,7 +61,6 @@ static void log_in(struct nats_session *session)
     nats_add_login(&text, session->setup.stream, &session->info, session->setup.inbox);
     buf_add(&text, BYTES("PING\r\nPING\r\n"));
     (void)tcp_write(session->client, buf_bytes(&text));
-    explicit_bzero(text.data, text.size);
     buf_free(&text);
     await(session, SESSION_AWAITING_FIRST_PONG);
 }
@@ -77,8 +77,7 @@ static const char *why_unfit(const struct nats_info *info, bool tls)
     return NULL;
 }
 
-/* These return why the session must end, or NULL. */
-
+/* This, take_error and take return why the session must end, or NULL. */
 static const char *take_info(struct nats_session *session, struct bytes json)
 {
     if (!nats_read_info(json, &session->info))
@@ -96,6 +95,13 @@ static const char *take_info(struct nats_session *session, struct bytes json)
         log_in(session);
     }
     return NULL;
+}
+
+/* One pong answers every ping so far, so none pile up for a server that does not read. */
+static void take_ping(struct nats_session *session)
+{
+    if (tcp_acknowledged(session->client) >= session->pong_mark)
+        session->pong_mark = tcp_write(session->client, BYTES("PONG\r\n"));
 }
 
 static void take_pong(struct nats_session *session)
@@ -131,7 +137,7 @@ static const char *take(struct nats_session *session, const struct nats_op *op)
         session->setup.handlers->replied(session->setup.context, op);
         break;
     case NATS_OP_PING:
-        (void)tcp_write(session->client, BYTES("PONG\r\n"));
+        take_ping(session);
         break;
     case NATS_OP_PONG:
         take_pong(session);

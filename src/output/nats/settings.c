@@ -107,14 +107,6 @@ const struct key nats_keys[NATS_KEY_COUNT] = {
     {"inbox_prefix", KEY_TEXT, FIELD(inbox_prefix), "_INBOX", .check = check_inbox_prefix},
 };
 
-const char *nats_subject_template(const struct stream_config *stream)
-{
-    const struct route_rule *rule = stream->shaping.routing.rules;
-    while (rule->is_header || strcmp(rule->name, "subject") != 0)
-        rule++;
-    return text_template_source(rule->text);
-}
-
 bool nats_url_parse(const char *text, struct nats_url *url, struct error *error)
 {
     const char *at = strstr(text, "://");

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/mem.h"
-#include "output/excerpt.h"
+#include "output/messages.h"
 
 struct syslog_request *syslog_request_new(size_t count, output_done_fn *done, void *context,
                                           int64_t now_ms)
@@ -29,12 +29,8 @@ static void keep(struct buf *excerpt, const struct stream_config *stream, struct
     if (limit == 0 || stream->attempts.log == ATTEMPTS_NONE || excerpt->size > 0)
         return;
     struct secret_set secrets = {0};
-    for (size_t i = 0; i < stream->shaping_secrets.count; i++)
-        secret_set_add(&secrets, bytes_of(stream->shaping_secrets.items[i].exposed));
-    size_t window = excerpt_window((size_t)limit, secrets.longest);
-    bool whole = text.size <= window;
-    excerpt_add(excerpt, (struct bytes){text.data, whole ? text.size : window}, whole,
-                (size_t)limit, &secrets);
+    messages_add_secrets(&secrets, stream);
+    excerpt_add(excerpt, text, true, (size_t)limit, &secrets);
     secret_set_free(&secrets);
 }
 

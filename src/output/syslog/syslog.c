@@ -1,5 +1,6 @@
 /* Syslog over TCP and TLS (RFC 5424, 5425 and 6587), and over RELP. */
 #include "base/mem.h"
+#include "output/messages.h"
 #include "output/syslog/message.h"
 #include "output/syslog/relp.h"
 #include "output/syslog/session.h"
@@ -73,13 +74,9 @@ static struct syslog_url url_of(const struct stream_config *stream)
 static const char *review(const struct stream_config *stream, struct error *warning)
 {
     const struct syslog_settings *settings = stream->output_settings;
-    const struct http_config *shared = &stream->http;
     struct syslog_url url = url_of(stream);
-    if (!url.has_tls && (shared->tls.ca_file[0] || shared->tls.cert_file[0])) {
-        error_set(warning, "has no TLS, so the settings under tls have no effect; use %s+tls://",
-                  url.is_relp ? "relp" : "syslog");
+    if (!url.has_tls && messages_warn_of_tls(stream, url.is_relp ? "relp" : "syslog", warning))
         return "url";
-    }
     if (settings->max_message_bytes > stream->policy.max_bytes) {
         error_set(warning, "is above batch.max_bytes, which limits a message too; raise that");
         return "syslog.max_message_bytes";
