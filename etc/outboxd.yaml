@@ -1,5 +1,5 @@
 # Edit the two `url` lines, then: outboxd check, outboxd migrate, outboxd run.
-# Every key is in docs/configuration.md (man outboxd.yaml).
+# The keys are explained in docs/configuration.md, and by `man outboxd.yaml`.
 
 database:
   # The application's database, as psql would take it. PG* variables and ~/.pgpass apply.
@@ -8,6 +8,7 @@ database:
 streams:
   # A stream is one destination, with a queue of its own. Add as many as you need.
   audit:
+    # Or https://, syslog+tls://, relp+tls://, kafka://, nats://, s3:// or file:///.
     url: http://127.0.0.1:8080/ingest
     # Or json, webhook, cloudevents, splunk_hec, elasticsearch, gelf, cef, leef, ocsf, otlp.
     format: ndjson
@@ -23,7 +24,7 @@ streams:
     #  deny: ["*.viewed"]
     #  match: {payload.amount: {gte: 1000}}
 
-    # What must not leave: mask, hash or drop.
+    # Fields that must not be sent as they are: mask, hash or drop.
     #redact:
     #  source_ip: mask
     #  payload.**.password: drop

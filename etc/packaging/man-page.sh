@@ -8,7 +8,7 @@ page=$1 version=$2 document=$3 destinations=${4:-}
 here=$(dirname "$0")
 case $page in
 outboxd.1)
-    purpose='carry events from a PostgreSQL outbox table to SIEMs and webhooks'
+    purpose='carry events from PostgreSQL to SIEMs, webhooks, brokers and archives'
     synopsis='**outboxd** *COMMAND* \[*FLAG*\]...'
     other='**outboxd.yaml**(5)'
     ;;

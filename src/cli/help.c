@@ -39,7 +39,7 @@ void help_print_overview(const struct cli_command *const *commands)
     };
 
     cli_printf("Usage: outboxd COMMAND [FLAG]...\n\n"
-               "Carries events from a PostgreSQL outbox table to SIEMs and webhooks.\n\n"
+               "Carries events from PostgreSQL to SIEMs, webhooks, brokers and archives.\n\n"
                "Commands:\n");
     for (const struct cli_command *const *command = commands; *command; command++)
         print_entry("", (*command)->name, (*command)->operand, (*command)->summary);

@@ -1,4 +1,4 @@
-"""Runs the Django example of docs/endpoints.md, shop/models.py. It takes the receiver's URL."""
+"""Runs the Django example of docs/webhooks.md, shop/models.py. It takes the receiver's URL."""
 
 import json
 import os
