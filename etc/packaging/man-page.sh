@@ -1,10 +1,11 @@
 #!/bin/sh
-# Usage: man-page.sh PAGE VERSION DOCUMENT [DESTINATIONS]
+# Usage: man-page.sh PAGE VERSION DOCUMENT [OTHER...]
 # Prints a page of docs/ as the manual page PAGE, so that there is one text to keep true. The
-# tables of settings in DESTINATIONS are added to it.
+# tables of settings in the OTHER pages are added to it.
 set -eu
 
-page=$1 version=$2 document=$3 destinations=${4:-}
+page=$1 version=$2 document=$3
+shift 3
 here=$(dirname "$0")
 case $page in
 outboxd.1)
@@ -28,7 +29,7 @@ fi
     printf '# NAME\n\n%s - %s\n\n# SYNOPSIS\n\n%s\n\n' "${page%.*}" "$purpose" "$synopsis"
     {
         cat "$document"
-        [ -z "$destinations" ] || awk -f "$here/format-settings.awk" "$destinations"
+        [ $# -eq 0 ] || awk -f "$here/format-settings.awk" "$@"
     } | awk -f "$here/man-page.awk"
     printf '\n# SEE ALSO\n\n%s, and the guides in *share/doc/outboxd*.\n' "$other"
 } | lowdown -s -Tman --out-no-smarty --parse-no-metadata --parse-no-super \

@@ -32,7 +32,8 @@ remove_file = rm -f '$(DESTDIR)$(3)'
 man: $(MAN_PAGES)
 
 $(BUILD)/man/outboxd.1: docs/commands.md
-$(BUILD)/man/outboxd.yaml.5: docs/configuration.md docs/destinations.md
+$(BUILD)/man/outboxd.yaml.5: docs/configuration.md docs/destinations.md \
+	docs/syslog.md docs/kafka.md docs/nats.md docs/s3.md
 $(MAN_PAGES): etc/packaging/man-page.sh $(wildcard etc/packaging/*.awk) include/base/version.h
 	@mkdir -p $(@D)
 	$(call show,MAN) etc/packaging/man-page.sh $(@F) $(VERSION) $(filter %.md,$^) >$@
