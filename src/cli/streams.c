@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/mem.h"
+#include "base/prefix.h"
 #include "base/spelling.h"
 #include "config/endpoint.h"
 #include "store/registration.h"
@@ -11,7 +12,7 @@
 
 bool streams_is_endpoint_id(const char *name)
 {
-    return strncmp(name, ENDPOINT_ID_PREFIX, strlen(ENDPOINT_ID_PREFIX)) == 0;
+    return starts_with(name, ENDPOINT_ID_PREFIX);
 }
 
 enum cli_status streams_fail_no_endpoint(const char *id)

@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "base/mem.h"
+#include "base/prefix.h"
 #include "config/quantity.h"
 
 #define SECOND_US INT64_C(1000000)
@@ -32,7 +33,7 @@ static bool is_end(const char *at)
 
 static bool take_text(const char **at, const char *text)
 {
-    if (strncasecmp(*at, text, strlen(text)) != 0)
+    if (!starts_with_ignoring_case(*at, text))
         return false;
     *at += strlen(text);
     return true;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/prefix.h"
 #include "config/quantity.h"
 #include "config/scalar.h"
 #include "config/sealing.h"
@@ -23,11 +24,6 @@ struct draft {
 static const char *or_empty(const char *text)
 {
     return text ? text : "";
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncasecmp(text, prefix, strlen(prefix)) == 0;
 }
 
 static bool check_size(const char *what, const char *text, size_t max_bytes, struct error *error)
@@ -69,8 +65,8 @@ static bool check_url(const struct draft *draft, const char *what, const char *u
     struct text_list schemes = draft->type->schemes;
     bool has_scheme = false;
     for (size_t i = 0; i < schemes.count; i++)
-        has_scheme |= starts_with(url, schemes.items[i]) &&
-                      starts_with(url + strlen(schemes.items[i]), "://");
+        has_scheme |= starts_with_ignoring_case(url, schemes.items[i]) &&
+                      starts_with_ignoring_case(url + strlen(schemes.items[i]), "://");
     if (!has_scheme)
         return error_set(draft->error, "%s must start with %s://%s%s%s", what, schemes.items[0],
                          schemes.count > 1 ? " or " : "", schemes.count > 1 ? schemes.items[1] : "",
@@ -246,7 +242,7 @@ static bool is_reserved(const struct endpoint_type *type, const char *name)
         if (strcasecmp(name, type->reserved_headers.items[i]) == 0)
             return true;
     for (size_t i = 0; i < type->reserved_header_prefixes.count; i++)
-        if (starts_with(name, type->reserved_header_prefixes.items[i]))
+        if (starts_with_ignoring_case(name, type->reserved_header_prefixes.items[i]))
             return true;
     return false;
 }

@@ -7,15 +7,11 @@
 #include <unistr.h>
 
 #include "base/mem.h"
+#include "base/prefix.h"
 
 #define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789"
 #define NAME_CHARS CAPITALS "abcdefghijklmnopqrstuvwxyz"
 #define AS_TYPED ", which is no reference and is used as typed; "
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 /* The length of the variable's name that `text` starts with. */
 static size_t name_size(const char *text)

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/mem.h"
+#include "base/prefix.h"
 
 enum {
     KEY_BYTES = 32,
@@ -23,7 +24,7 @@ static const char base32[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
 static struct bytes find_line(const char *text, const char *prefix)
 {
     while (*(text += strspn(text, " \t\r\n"))) {
-        if (strncmp(text, prefix, strlen(prefix)) == 0)
+        if (starts_with(text, prefix))
             return (struct bytes){text, strcspn(text, " \t\r\n")};
         text += strcspn(text, "\n");
     }

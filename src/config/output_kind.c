@@ -1,8 +1,7 @@
 #include "config/output_kind.h"
 
-#include <strings.h>
-
 #include "base/buf.h"
+#include "base/prefix.h"
 
 static void name_schemes(output_kind_table kinds, struct error *error)
 {
@@ -33,7 +32,7 @@ const struct output_kind *output_kind_of(output_kind_table kinds, const char *ur
 {
     for (size_t i = 0; kinds[i]; i++)
         for (const char *const *scheme = kinds[i]->schemes; *scheme; scheme++)
-            if (strncasecmp(url, *scheme, strlen(*scheme)) == 0)
+            if (starts_with_ignoring_case(url, *scheme))
                 return check_url(kinds[i], url, error) ? kinds[i] : NULL;
     name_schemes(kinds, error);
     return NULL;

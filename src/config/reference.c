@@ -4,13 +4,14 @@
 #include <stdlib.h>
 
 #include "base/mem.h"
+#include "base/prefix.h"
 #include "config/file.h"
 #include "config/limits.h"
 #include "config/near_miss.h"
 
 static const char *after(const char *text, const char *prefix)
 {
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+    return starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
 static bool is_variable(const char *name)

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/prefix.h"
+
 bool scope_has(const struct scope *scope, const struct key *key)
 {
     return key->of_stream == scope->of_stream && (key->in_type != IN_TYPE_ONLY || scope->type);
@@ -30,7 +32,7 @@ const struct node_entry *scope_given(const struct scope *scope, const char *path
 /* Leaves out "http." if the file does: see `also_direct` in base/key.h. */
 static const char *as_written(const struct scope *scope, const char *path)
 {
-    if (!scope->of_stream || !scope->root.own || strncmp(path, "http.", strlen("http.")) != 0)
+    if (!scope->of_stream || !scope->root.own || !starts_with(path, "http."))
         return path;
     const char *direct = path + strlen("http.");
     const char *name =

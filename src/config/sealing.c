@@ -8,7 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/encoding.h"
 #include "base/mem.h"
+#include "base/prefix.h"
 
 enum {
     KEY_ID_SIZE = 4,
@@ -51,11 +53,6 @@ void sealing_derive_key(struct secret text, struct sealing_key *key)
     (void)snprintf(key->prefix, sizeof key->prefix, SEALING_PREFIX "%02x%02x%02x%02x:", id[0],
                    id[1], id[2], id[3]);
     explicit_bzero(derived, sizeof derived);
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 bool sealing_is_sealed(const char *text)
@@ -104,8 +101,7 @@ bool sealing_seal(const struct keyring *ring, struct sealed_place place, const c
     EVP_CIPHER_CTX_free(cipher);
 
     buf_add_text(out, ring->keys[0].prefix);
-    unsigned char *encoded = (unsigned char *)buf_room(out, (raw_size + 2) / 3 * 4);
-    out->size += (size_t)EVP_EncodeBlock(encoded, raw, (int)raw_size);
+    encoding_add_base64(out, raw, raw_size);
     free(raw);
     return true;
 }

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/mem.h"
+#include "base/prefix.h"
 #include "config/collections.h"
 #include "config/json_value.h"
 #include "config/limits.h"
@@ -125,11 +126,6 @@ static bool read_rule(struct scope *scope, struct routing *routing, const struct
             value_refuse_text(scope, key->path, node, &cause));
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncasecmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* Why an event may have no say in this header of a request; NULL if it may. */
 static const char *why_reserved(const struct stream_config *stream, const char *name)
 {
@@ -143,10 +139,10 @@ static const char *why_reserved(const struct stream_config *stream, const char *
         return "a credential belongs in auth or http.headers, where it is kept secret";
 
     const char *prefix = stream->auth.header_prefix;
-    bool is_signed = stream->auth.type == AUTH_HMAC && starts_with(name, prefix) &&
-                     (starts_with(name + strlen(prefix), "-Signature") ||
+    bool is_signed = stream->auth.type == AUTH_HMAC && starts_with_ignoring_case(name, prefix) &&
+                     (starts_with_ignoring_case(name + strlen(prefix), "-Signature") ||
                       strcasecmp(name + strlen(prefix), "-Timestamp") == 0);
-    if (is_signed || starts_with(name, "webhook-"))
+    if (is_signed || starts_with_ignoring_case(name, "webhook-"))
         return "it identifies or signs the request";
     for (size_t i = 0; i < stream->http.header_count; i++)
         if (strcasecmp(name, stream->http.headers[i].name) == 0)

@@ -3,6 +3,8 @@
 #include <openssl/evp.h>
 #include <string.h>
 
+#include "base/prefix.h"
+
 static bool decode(struct secret secret, struct signing_key *key)
 {
     static const char prefix[] = "whsec_";
@@ -10,7 +12,7 @@ static bool decode(struct secret secret, struct signing_key *key)
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
     const char *text = secret.exposed;
-    if (strncmp(text, prefix, strlen(prefix)) == 0)
+    if (starts_with(text, prefix))
         text += strlen(prefix);
     size_t digits = strspn(text, alphabet);
     size_t padding = strspn(text + digits, "=");

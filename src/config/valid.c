@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/mem.h"
+#include "base/prefix.h"
 #include "config/listen.h"
 #include "config/sealing.h"
 #include "net/address_guard.h"
@@ -63,7 +64,7 @@ static char *url_part(const char *text, CURLUPart which, CURLUcode *code)
 
 static bool has_scheme(const char *url, const char *scheme)
 {
-    return strncasecmp(url, scheme, strlen(scheme)) == 0;
+    return starts_with_ignoring_case(url, scheme);
 }
 
 static bool parses_as_url(const char *text, struct error *error)

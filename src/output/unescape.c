@@ -5,16 +5,12 @@
 #include <unistr.h>
 
 #include "base/mem.h"
+#include "base/prefix.h"
 
 enum {
     MAX_UTF8_SIZE = 4,
     MAX_ENTITY_DIGITS = 7,
 };
-
-static bool starts_with(struct bytes text, const char *start)
-{
-    return text.size >= strlen(start) && memcmp(text.data, start, strlen(start)) == 0;
-}
 
 static struct bytes after(struct bytes text, size_t size)
 {
@@ -37,7 +33,7 @@ static size_t read_digits(struct bytes text, unsigned base, size_t most, ucs4_t 
 
 static bool read_hex(struct bytes text, const char *prefix, size_t count, ucs4_t *value)
 {
-    return starts_with(text, prefix) &&
+    return bytes_start_with(text, bytes_of(prefix)) &&
            read_digits(after(text, strlen(prefix)), 16, count, value) == count;
 }
 
@@ -86,17 +82,19 @@ static size_t read_entity(struct bytes text, struct buf *out)
         ucs4_t c;
     } named[] = {{"&amp;", '&'}, {"&lt;", '<'}, {"&gt;", '>'}, {"&quot;", '"'}, {"&apos;", '\''}};
     for (size_t i = 0; i < COUNT_OF(named); i++)
-        if (starts_with(text, named[i].name))
+        if (bytes_start_with(text, bytes_of(named[i].name)))
             return add_character(out, named[i].c, strlen(named[i].name));
-    if (!starts_with(text, "&#"))
+    if (!bytes_start_with(text, BYTES("&#")))
         return 0;
 
-    bool hex = starts_with(text, "&#x");
+    bool hex = bytes_start_with(text, BYTES("&#x"));
     size_t at = hex ? 3 : 2;
     ucs4_t c;
     size_t digits = read_digits(after(text, at), hex ? 16 : 10, MAX_ENTITY_DIGITS, &c);
     at += digits;
-    return digits > 0 && starts_with(after(text, at), ";") ? add_character(out, c, at + 1) : 0;
+    return digits > 0 && bytes_start_with(after(text, at), BYTES(";"))
+               ? add_character(out, c, at + 1)
+               : 0;
 }
 
 static size_t read_escape(enum escaping escaping, struct bytes text, struct buf *out)

@@ -4,12 +4,8 @@
 
 #include "base/buf.h"
 #include "base/mem.h"
+#include "base/prefix.h"
 #include "pg/url.h"
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 /* libpq writes a line for each host that it tried, and indents its general advice. */
 static bool set_libpq_error(const char *message, struct error *error)

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/encoding.h"
 #include "base/minmax.h"
 #include "base/text.h"
 
@@ -60,12 +61,9 @@ static void add_error(struct buf *array, const char *error)
 /* As bytea: text that the database's encoding cannot hold would fail the whole settlement. */
 static void add_body(struct buf *array, const char *body)
 {
-    static const char digits[] = "0123456789abcdef";
     buf_add_text(next_element(array), body ? "\\\\x" : "NULL");
-    for (; body && *body; body++) {
-        buf_add_char(array, digits[(unsigned char)*body >> 4]);
-        buf_add_char(array, digits[*body & 15]);
-    }
+    if (body)
+        encoding_add_hex(array, body, strlen(body));
 }
 
 /* `offset` is how many events the attempts before it have. */

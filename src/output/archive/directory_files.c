@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "base/prefix.h"
 #include "base/timer.h"
 
 #define DRAFT_PREFIX ".draft-"
@@ -223,11 +224,6 @@ struct entries {
     char **names;
     size_t count, capacity;
 };
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
 
 static bool may_be_in_range(const struct object_range *range, const char *key, bool is_directory)
 {

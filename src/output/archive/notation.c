@@ -5,6 +5,7 @@
 #include <openssl/evp.h>
 #include <time.h>
 
+#include "base/encoding.h"
 #include "base/mem.h"
 
 enum {
@@ -24,10 +25,7 @@ struct sha256 sha256_of(struct bytes data)
 
 void notation_add_sha256(struct buf *out, const struct sha256 *hash)
 {
-    for (size_t i = 0; i < SHA256_SIZE; i++) {
-        buf_add_char(out, hex_digits[hash->bytes[i] >> 4]);
-        buf_add_char(out, hex_digits[hash->bytes[i] & 15]);
-    }
+    encoding_add_hex(out, hash->bytes, SHA256_SIZE);
 }
 
 bool notation_parse_sha256(struct bytes text, struct sha256 *hash)

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/mem.h"
+#include "base/prefix.h"
 #include "output/http_client/url.h"
 
 enum {
@@ -79,7 +80,7 @@ static void add_auth(struct secret_set *set, const struct auth_config *auth)
     for (size_t i = 0; i < auth->secrets.count; i++) {
         const char *secret = auth->secrets.items[i].exposed;
         secret_set_add(set, bytes_of(secret));
-        if (strncmp(secret, "whsec_", strlen("whsec_")) == 0)
+        if (starts_with(secret, "whsec_"))
             secret_set_add(set, bytes_of(secret + strlen("whsec_")));
     }
     if (auth->type != AUTH_OAUTH2)
@@ -116,8 +117,8 @@ static void add_words(struct secret_set *set, const char *value)
 {
     for (size_t size; *value; value += size + (value[size] != '\0')) {
         size = strcspn(value, " ,");
-        size_t label = strncmp(value, "v1=", strlen("v1=")) == 0 ? strlen("v1=") : 0;
-        if (strncmp(value, "t=", strlen("t=")) != 0)
+        size_t label = starts_with(value, "v1=") ? strlen("v1=") : 0;
+        if (!starts_with(value, "t="))
             add_possible_token(set, (struct bytes){value + label, size - label});
     }
 }

@@ -5,6 +5,7 @@
 #include <openssl/sha.h>
 #include <stdlib.h>
 
+#include "base/encoding.h"
 #include "base/mem.h"
 #include "config/config.h"
 #include "config/file.h"
@@ -15,7 +16,6 @@
 enum {
     EVENT_ID_MAX = 256,
     OPENSSL_3_0_3 = 0x30000030,
-    BASE64_DIGEST_SIZE = (SHA256_DIGEST_LENGTH + 2) / 3 * 4,
 };
 
 struct signer {
@@ -102,15 +102,6 @@ static void authenticate(struct signer *signer, struct buf *key, const struct by
     must(EVP_MAC_final(mac, digest, NULL, SHA256_DIGEST_LENGTH));
 }
 
-static void add_hex(struct buf *out, const unsigned char digest[SHA256_DIGEST_LENGTH])
-{
-    static const char digits[] = "0123456789abcdef";
-    for (size_t i = 0; i < SHA256_DIGEST_LENGTH; i++) {
-        buf_add_char(out, digits[digest[i] >> 4]);
-        buf_add_char(out, digits[digest[i] & 0xf]);
-    }
-}
-
 /* With the keys from `first` up to, and not including, `beyond`. */
 static void sign_hmac(struct signer *signer, size_t first, size_t beyond, int64_t time_s,
                       struct bytes body, struct buf *out)
@@ -124,7 +115,7 @@ static void sign_hmac(struct signer *signer, size_t first, size_t beyond, int64_
         unsigned char digest[SHA256_DIGEST_LENGTH];
         authenticate(signer, &signer->keys[i], parts, COUNT_OF(parts), digest);
         buf_add_text(out, ",v1=");
-        add_hex(out, digest);
+        encoding_add_hex(out, digest, sizeof digest);
     }
 }
 
@@ -147,8 +138,7 @@ void signer_sign(struct signer *signer, struct bytes id, int64_t time_s, struct 
     for (size_t i = 0; i < signer->count; i++) {
         authenticate(signer, &signer->keys[i], parts, COUNT_OF(parts), digest);
         buf_add_text(out, i == 0 ? "v1," : " v1,");
-        EVP_EncodeBlock((unsigned char *)buf_room(out, BASE64_DIGEST_SIZE), digest, sizeof digest);
-        out->size += BASE64_DIGEST_SIZE;
+        encoding_add_base64(out, digest, sizeof digest);
     }
 }
 

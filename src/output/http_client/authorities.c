@@ -3,6 +3,8 @@
 #include <openssl/ssl.h>
 #include <string.h>
 
+#include "base/prefix.h"
+
 static CURLcode on_new_connection(CURL *easy, void *tls, void *context)
 {
     (void)easy;
@@ -17,7 +19,7 @@ bool authorities_share(CURL *easy, const struct authorities *authorities)
 {
     static const char ours[] = "OpenSSL/" OPENSSL_MSTR(OPENSSL_VERSION_MAJOR) ".";
     const char *library = curl_version_info(CURLVERSION_NOW)->ssl_version;
-    if (!library || strncmp(library, ours, strlen(ours)) != 0)
+    if (!library || !starts_with(library, ours))
         return false;
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_new_connection);
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_DATA, authorities);

@@ -1,9 +1,9 @@
 #include "output/http_client/headers.h"
 
-#include <openssl/evp.h>
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/encoding.h"
 #include "base/mem.h"
 
 void headers_free(struct headers *headers)
@@ -34,11 +34,9 @@ void headers_add(struct headers *headers, const char *name, const char *value)
 void headers_add_basic(struct headers *headers, const char *username, const char *password)
 {
     char *pair = mem_printf("%s:%s", username, password);
-    size_t size = strlen(pair);
     struct buf *value = headers_begin(headers, "Authorization");
     buf_add_text(value, "Basic ");
-    unsigned char *encoded = (unsigned char *)buf_room(value, (size + 2) / 3 * 4);
-    value->size += (size_t)EVP_EncodeBlock(encoded, (const unsigned char *)pair, (int)size);
+    encoding_add_base64(value, pair, strlen(pair));
     headers_end(headers);
     free(pair);
 }

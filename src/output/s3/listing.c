@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/mem.h"
+#include "base/prefix.h"
 #include "output/s3/sigv4.h"
 #include "output/s3/xml.h"
 
@@ -103,7 +104,7 @@ bool s3_listing_read(struct bytes reply, const struct s3_listing_request *reques
         char *key = listing->keys[i];
         if (reader.is_encoded && !decode(key))
             return error_set(error, "the listing has a key with a NUL in it");
-        if (strncmp(key, request->prefix, strlen(request->prefix)) != 0 ||
+        if (!starts_with(key, request->prefix) ||
             strcmp(key, i > 0 ? listing->keys[i - 1] : request->after) <= 0)
             return error_set(error, "the listing is out of order, or has keys that were not asked "
                                     "for; an archive needs a bucket that lists its keys in order");

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/mem.h"
+#include "base/prefix.h"
 #include "config/valid.h"
 #include "output/http_client/url.h"
 
@@ -87,7 +88,7 @@ const struct row_rule location_region_rule = {
 
 static bool is_https(const char *endpoint)
 {
-    return strncmp(endpoint, "https://", strlen("https://")) == 0;
+    return starts_with(endpoint, "https://");
 }
 
 const struct row_rule location_endpoint_rule = {
@@ -128,7 +129,7 @@ static bool fill_in(const struct stream_config *stream, const char **value,
 
 char *location_aws_host(const char *service, const char *region)
 {
-    bool is_china = strncmp(region, "cn-", strlen("cn-")) == 0;
+    bool is_china = starts_with(region, "cn-");
     return mem_printf("%s.%s.amazonaws.com%s", service, region, is_china ? ".cn" : "");
 }
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "base/prefix.h"
 #include "config/file.h"
 
 enum {
@@ -19,11 +20,6 @@ static struct bytes trim(const char *start, const char *end)
     return (struct bytes){start, (size_t)(end - start)};
 }
 
-static bool starts_with(struct bytes text, struct bytes start)
-{
-    return text.size >= start.size && memcmp(text.data, start.data, start.size) == 0;
-}
-
 static bool is_named(struct bytes name, const char *wanted)
 {
     return name.size == strlen(wanted) && strncasecmp(name.data, wanted, name.size) == 0;
@@ -36,7 +32,7 @@ static bool opens_profile(struct bytes line, const char *name)
     if (!end)
         return false;
     struct bytes title = trim(line.data + 1, end);
-    if (starts_with(title, BYTES("profile ")))
+    if (bytes_start_with(title, BYTES("profile ")))
         title = trim(title.data + strlen("profile "), end);
     return bytes_equal(title, bytes_of(name));
 }
@@ -83,14 +79,14 @@ bool profile_read(struct bytes file, const char *name, struct profile *profile, 
 {
     if (file.size > 0 && memchr(file.data, '\0', file.size))
         return error_set(error, "it holds a NUL, as UTF-16 does; save it as UTF-8");
-    size_t at = starts_with(file, BYTES("\xef\xbb\xbf")) ? 3 : 0;
+    size_t at = bytes_start_with(file, BYTES("\xef\xbb\xbf")) ? 3 : 0;
     bool is_inside = false, was_found = false;
     while (at < file.size) {
         size_t start = at;
         while (at < file.size && file.data[at] != '\n' && file.data[at] != '\r')
             at++;
         struct bytes line = trim(file.data + start, file.data + at++);
-        if (starts_with(line, BYTES("[")))
+        if (bytes_start_with(line, BYTES("[")))
             is_inside = opens_profile(line, name);
         else if (is_inside && !read_setting(profile, line))
             return error_set(error,

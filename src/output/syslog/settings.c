@@ -1,7 +1,8 @@
 #include "output/syslog/settings.h"
 
 #include <assert.h>
-#include <strings.h>
+
+#include "base/prefix.h"
 
 const char *const syslog_schemes[] = {"syslog+tls://", "syslog+tcp://", "relp+tls://", "relp://",
                                       NULL};
@@ -17,7 +18,7 @@ static uint16_t default_port(const struct syslog_url *url)
 bool syslog_url_parse(const char *text, struct syslog_url *url, struct error *error)
 {
     const char *const *scheme = syslog_schemes;
-    while (*scheme && strncasecmp(text, *scheme, strlen(*scheme)) != 0)
+    while (*scheme && !starts_with_ignoring_case(text, *scheme))
         scheme++;
     assert(*scheme);
     *url = (struct syslog_url){.scheme = *scheme,
