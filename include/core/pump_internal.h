@@ -73,9 +73,6 @@ enum {
     PUMP_STALL_MS = 1000
 };
 
-/* Events a claim, before the destination has shown what it can take. */
-int64_t pump_first_claim_size(const struct pump *pump);
-
 /* The most bytes of events that one claim asks for. */
 int64_t pump_claim_bytes(const struct pump *pump);
 

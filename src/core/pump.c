@@ -20,7 +20,8 @@ enum {
     UNSENT_LONGEST_WAIT_MS = 2 * PUMP_STALL_MS,
 };
 
-int64_t pump_first_claim_size(const struct pump *pump)
+/* How many events to claim before the destination has shown what it can take. */
+static int64_t first_claim_size(const struct pump *pump)
 {
     int64_t slots = pump->setup.policy.max_in_flight;
     return pump->setup.shape.single ? max_i64(2 * slots, 16) : pump->setup.policy.max_records;
@@ -56,7 +57,7 @@ struct pump *pump_new(const struct pump_setup *setup)
     pump->rules =
         (struct batch_rules){.policy = policy, .shape = setup->shape, .max_records = max_records};
     pump->scratch = mem_alloc((size_t)max_records, sizeof(struct item *));
-    pump->claim_size = pump_first_claim_size(pump);
+    pump->claim_size = first_claim_size(pump);
     pump->outcomes = (struct outcomes){.policy = policy,
                                        .window = &pump->window,
                                        .breaker = &pump->breaker,
@@ -265,7 +266,7 @@ void pump_replied(struct pump *pump, struct request *request, const struct verdi
     pump->progress_at_ms = now_ms;
     pump->slow = now_ms - request->sent_at_ms > PUMP_STALL_MS / 2;
     if (pump->slow)
-        pump->claim_size = pump_first_claim_size(pump);
+        pump->claim_size = first_claim_size(pump);
     outcome_apply(&pump->outcomes, request, verdict, now_ms);
     free_request(pump, request);
 }

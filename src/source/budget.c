@@ -158,9 +158,19 @@ void budget_check(struct budget *budget, struct budget_client *client,
         !scheduler_allows(scheduler, &client->scheduled, RESOURCE_CONNECTIONS);
 }
 
-static void log_wait(const struct budget *budget, const struct scheduler_client *client)
+/* Whether endpoints reach endpoints.max_in_flight before they run out of connections. */
+static bool max_in_flight_limits_endpoints(const struct budget *budget)
 {
-    if (client->tenant && budget->max_endpoint_requests <= budget->max_connections * 3 / 4)
+    /* The scheduler keeps a quarter of the connections for the file's streams. */
+    int64_t endpoint_connections = budget->max_connections * 3 / 4;
+    return budget->max_endpoint_requests <= endpoint_connections;
+}
+
+/* Names the limit to raise, for a client that waits for a connection. */
+static void warn_of_limit(const struct budget *budget, const struct scheduler_client *client)
+{
+    bool is_endpoint = client->tenant != NULL;
+    if (is_endpoint && max_in_flight_limits_endpoints(budget))
         log_repeated(LOG_LEVEL_WARN, NULL,
                      "requests to endpoints wait their turn: tenants share %" PRId64
                      " at once, as endpoints.max_in_flight allows",
@@ -185,7 +195,7 @@ void budget_yield(struct budget *budget, struct budget_client *client, const str
     if (scheduler_is_in_line(scheduled, RESOURCE_CONNECTIONS) && !is_expected &&
         clock_ms() >= budget->log_at_ms) {
         budget->log_at_ms = clock_ms() + LOG_GAP_MS;
-        log_wait(budget, scheduled);
+        warn_of_limit(budget, scheduled);
     }
 }
 

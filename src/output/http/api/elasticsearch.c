@@ -59,7 +59,7 @@ static const char *review(const struct stream_config *stream, struct bytes path,
 
 static void complete_query(const struct stream_config *stream, struct buf *query)
 {
-    /* A missing shard holds the reply for `timeout`; we want its items before our own deadline. */
+    /* A missing shard holds the reply for `timeout`; its items must come before the deadline. */
     if (!strstr(buf_text(query), "timeout="))
         buf_printf(query, "%stimeout=%" PRId64 "ms", query->size ? "&" : "",
                    stream->http.timeout_ms / 3 * 2);

@@ -92,7 +92,7 @@ BEGIN
 END $$;
 
 -- Discards some of a deleted endpoint's deliveries, and asks again while any is left or leased.
--- clear_if_deleted asks anew for those that a producer commits later still.
+-- request_late_discards asks again for those that a producer commits after that.
 CREATE OR REPLACE FUNCTION @schema@.apply_delete(p_stream int) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     step CONSTANT int := 5000;

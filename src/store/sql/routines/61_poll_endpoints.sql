@@ -52,9 +52,9 @@ BEGIN
     took_ms := date_part('epoch', clock_timestamp() - now()) * 1000;
 END $$;
 
--- Has the deliveries of those of p_streams that are deleted discarded. A producer that began before
--- an endpoint was deleted may commit after its backlog was cleared.
-CREATE OR REPLACE FUNCTION @schema@.clear_if_deleted(p_streams int[]) RETURNS void
+-- Files a 'delete' request for each of p_streams that is deleted and still has deliveries queued.
+-- A producer that began before an endpoint was deleted may commit after its backlog was discarded.
+CREATE OR REPLACE FUNCTION @schema@.request_late_discards(p_streams int[]) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO endpoint_requests (stream, command)
