@@ -19,3 +19,8 @@ static inline bool bytes_start_with(struct bytes text, struct bytes prefix)
 {
     return text.size >= prefix.size && bytes_equal((struct bytes){text.data, prefix.size}, prefix);
 }
+
+static inline bool bytes_start_with_ignoring_case(struct bytes text, struct bytes prefix)
+{
+    return text.size >= prefix.size && strncasecmp(text.data, prefix.data, prefix.size) == 0;
+}

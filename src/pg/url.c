@@ -6,6 +6,7 @@
 
 #include "base/buf.h"
 #include "base/mem.h"
+#include "base/prefix.h"
 
 #define WORD_CHARS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
@@ -13,11 +14,6 @@ enum {
     SHOWN_WORD_MAX = 40,
     SHOWN_PARAMETERS_MAX = 8,
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static const char *option_value(const PQconninfoOption *options, const char *keyword)
 {

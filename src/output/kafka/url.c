@@ -1,7 +1,6 @@
 #include "output/kafka/url.h"
 
-#include <strings.h>
-
+#include "base/prefix.h"
 #include "net/tcp_peer.h"
 
 enum {
@@ -48,7 +47,7 @@ bool kafka_url_check(const char *url, struct error *error)
 
 bool kafka_url_has_tls(const char *url)
 {
-    return strncasecmp(url, "kafka+tls:", strlen("kafka+tls:")) == 0;
+    return starts_with_ignoring_case(url, "kafka+tls:");
 }
 
 struct bytes kafka_url_brokers(const char *url)

@@ -1,14 +1,9 @@
 #include "output/nats/reply.h"
 
 #include <cJSON.h>
-#include <strings.h>
 
 #include "base/mem.h"
-
-static bool starts_with(struct bytes text, struct bytes start)
-{
-    return text.size >= start.size && strncasecmp(text.data, start.data, start.size) == 0;
-}
+#include "base/prefix.h"
 
 static bool contains(struct bytes text, struct bytes part)
 {
@@ -40,8 +35,9 @@ static enum verdict_kind judge_error(const cJSON *error, struct error *reason)
     const char *description = cJSON_GetStringValue(cJSON_GetObjectItem(error, "description"));
     int code = cJSON_IsNumber(number) ? number->valueint : 0;
     for (size_t i = 0; i < COUNT_OF(errors); i++) {
-        if (errors[i].code == code && starts_with(bytes_of(description ? description : ""),
-                                                  bytes_of(errors[i].description))) {
+        if (errors[i].code == code &&
+            bytes_start_with_ignoring_case(bytes_of(description ? description : ""),
+                                           bytes_of(errors[i].description))) {
             error_set(reason, "JetStream error %d: %s", code, errors[i].meaning);
             return errors[i].verdict;
         }
@@ -53,7 +49,8 @@ static enum verdict_kind judge_error(const cJSON *error, struct error *reason)
 /* {"stream":"EVENTS", "seq":7}, as nearly every reply is. cJSON would double an event's cost. */
 static bool is_plain_ack(struct bytes body)
 {
-    if (!starts_with(body, BYTES("{\"stream\":\"")) || !bytes_end_with(body, BYTES("}")))
+    if (!bytes_start_with_ignoring_case(body, BYTES("{\"stream\":\"")) ||
+        !bytes_end_with(body, BYTES("}")))
         return false;
     size_t with_brace = body.size--;
     while (body.data[body.size - 1] >= '0' && body.data[body.size - 1] <= '9')
@@ -80,7 +77,7 @@ struct nats_reply nats_judge_reply(const struct nats_op *message, struct error *
 {
     if (is_plain_ack(message->body))
         return (struct nats_reply){.kind = NATS_REPLY_STORED};
-    if (starts_with(message->headers, BYTES("NATS/1.0 503")))
+    if (bytes_start_with_ignoring_case(message->headers, BYTES("NATS/1.0 503")))
         return (struct nats_reply){.kind = NATS_REPLY_NO_STREAM};
 
     struct nats_reply reply = {.kind = NATS_REPLY_FOREIGN};
@@ -98,7 +95,7 @@ struct nats_reply nats_judge_reply(const struct nats_op *message, struct error *
 struct bytes nats_denied_subject(struct bytes error)
 {
     struct bytes lead = BYTES("'Permissions Violation for Publish to \"");
-    if (!starts_with(error, lead))
+    if (!bytes_start_with_ignoring_case(error, lead))
         return BYTES("");
     const char *start = error.data + lead.size;
     const char *end = memchr(start, '"', error.size - lead.size);

@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <strings.h>
 
+#include "base/prefix.h"
+
 enum {
     DEFAULT_PORT = 4222,
     MAX_SUBJECT_BYTES = 2048, /* a server's max_control_line is 4096 by default */
@@ -87,7 +89,7 @@ static const char *why_reserved(const char *name)
     if (strcasecmp(name, "Nats-Msg-Id") == 0)
         return "it holds the event's id; see nats.id_prefix";
     bool is_harmless = strcmp(name, "Nats-Expected-Stream") == 0 || strcmp(name, "Nats-TTL") == 0;
-    if (strncasecmp(name, "Nats-", strlen("Nats-")) == 0 && !is_harmless)
+    if (starts_with_ignoring_case(name, "Nats-") && !is_harmless)
         return "it is an instruction to the server; only Nats-Expected-Stream and Nats-TTL may be";
     return NULL;
 }
@@ -112,7 +114,7 @@ bool nats_url_parse(const char *text, struct nats_url *url, struct error *error)
     const char *at = strstr(text, "://");
     assert(at);
     at += strlen("://");
-    *url = (struct nats_url){.tls = strncasecmp(text, "nats+tls:", strlen("nats+tls:")) == 0};
+    *url = (struct nats_url){.tls = starts_with_ignoring_case(text, "nats+tls:")};
     if (strchr(at, '@'))
         return error_set(error, "must not hold a login; put it in auth, with type basic or bearer");
     if (strstr(at, "://"))
