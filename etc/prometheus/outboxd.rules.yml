@@ -34,7 +34,7 @@ groups:
       - alert: OutboxdEventsNotQueued
         expr: |
           max by (job, kind, subject) (
-            outboxd_problem{kind=~"not_registered|trigger_off|adoption_lost|capture_lost"}
+            outboxd_problem{kind=~"not_registered|trigger_(off|outdated)|adoption_lost|capture_lost"}
           )
         for: 1m
         labels: {severity: critical}

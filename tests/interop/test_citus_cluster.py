@@ -470,3 +470,29 @@ def test_a_node_that_joins_and_hangs_leaves_the_relay_ready(shop, outboxd):
                         user="postgres")
         shop.admin.wait_for_metric(f'outboxd_database_up{{node="{name_of(spare)}"}}', 0)
         assert shop.admin.text("/readyz").startswith("ready")
+
+
+def test_a_trigger_from_before_a_change_of_distribution_is_reported_and_repaired(shop, outboxd):
+    db, nodes = shop.db, [shop.db, *shop.citus.workers]
+    tables = {"jobs": "adopt", "plans": "capture"}
+    outboxd.run("migrate")
+    for table, command in tables.items():
+        db.execute(f"CREATE TABLE {table} (n int PRIMARY KEY, action text DEFAULT 'a', "
+                   "payload jsonb DEFAULT '{}')")
+        outboxd.run(command, table)
+
+    def outdated():
+        return {warning["subject"] for warning in outboxd.json("status", "--json")["warnings"]
+                if warning["kind"] == "trigger_outdated"}
+
+    for n, change in enumerate((
+            "SELECT create_reference_table('{0}')",
+            "SELECT undistribute_table('{0}'); SELECT create_distributed_table('{0}', 'n')")):
+        for table in tables:
+            db.psql("SET citus.enable_unsafe_triggers = on;" + change.format(table))
+        assert outdated() == {"public.jobs", "public.plans"}
+        for table, command in tables.items():
+            outboxd.run(command, table)
+            db.execute(f"INSERT INTO {table} VALUES (%s)", n)
+        assert outdated() == set()
+        assert sum(map(events_on, nodes)) == 2 * (n + 1)

@@ -48,6 +48,14 @@ CREATE OR REPLACE FUNCTION @schema@.once_per_row(p_table regclass) RETURNS text 
     SELECT CASE @schema@.citus_kind(p_table) WHEN 'reference' THEN 'WHEN (pg_catalog.citus_is_coordinator())' END
 $$;
 
+-- Whether the row trigger lacks that clause on a reference table, or still has it on a distributed one.
+CREATE OR REPLACE FUNCTION @schema@.predates_distribution(p_table regclass, p_function regproc)
+RETURNS boolean LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT bool_or(pg_get_triggerdef(oid) ~ 'WHEN [(]citus_is_coordinator') <> (kind = 'reference')
+    FROM @schema@.citus_kind(p_table) kind, pg_trigger
+    WHERE kind IN ('reference', 'distributed') AND tgrelid = p_table AND tgfoid = p_function GROUP BY kind
+$$;
+
 -- Citus moves a shard as the table's owner, who must then be allowed to create its triggers.
 CREATE OR REPLACE FUNCTION @schema@.allow_shard_moves(p_table regclass, p_function regproc) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

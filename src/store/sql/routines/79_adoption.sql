@@ -232,8 +232,7 @@ BEGIN
     PERFORM @schema@.tie_forwarder_to_table(p_forwarder, p_table);
     PERFORM @schema@.label_forwarder(p_forwarder, p_table, coalesce(adopted_at, now()));
     PERFORM @schema@.allow_shard_moves(p_table, p_forwarder);
-    IF (SELECT count(*) FILTER (WHERE tgrelid = p_table) < needed OR bool_or(tgenabled IN ('D', 'R'))
-        FROM pg_trigger WHERE tgfoid = p_forwarder) THEN
+    IF @schema@.trigger_state(p_table, p_forwarder, needed) IN ('off', 'outdated') THEN
         PERFORM @schema@.create_adoption_triggers(p_table, p_forwarder);
     END IF;
     PERFORM @schema@.try_to_enable_always(p_table, p_forwarder);

@@ -149,8 +149,7 @@ DECLARE
     outbox CONSTANT text := (SELECT nspname FROM pg_namespace WHERE oid = '@schema@'::regnamespace);
 BEGIN
     PERFORM @schema@.allow_shard_moves(p_table, p_function);
-    IF (SELECT count(*) FILTER (WHERE tgrelid = p_table) < 2 OR bool_or(tgenabled IN ('D', 'R'))
-        FROM pg_trigger WHERE tgfoid = p_function) THEN
+    IF @schema@.trigger_state(p_table, p_function, 2) IN ('off', 'outdated') THEN
         PERFORM @schema@.execute_between_writers(format(
             'CREATE OR REPLACE TRIGGER %I AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW %s '
             'EXECUTE FUNCTION %s()',

@@ -1,12 +1,13 @@
 -- What `status` shows of captured and adopted tables, and the problems (see 85_problems.sql) of
 -- captures. The catalog is public, so these need no rights.
 
--- 'off', 'skips_replicas' or 'ok', for the triggers that call a function. One that was dropped is off.
--- The first two are problems, of the kinds trigger_off and trigger_skips_replicas.
+-- 'off', 'outdated', 'skips_replicas' or 'ok', for the triggers that call a function. One that was
+-- dropped is off. Each state but 'ok' is a problem, whose kind is 'trigger_' and the state.
 CREATE OR REPLACE FUNCTION @schema@.trigger_state(p_table regclass, p_function regproc, p_needed int)
 RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE WHEN count(*) FILTER (WHERE tgrelid = p_table) < p_needed
                      OR bool_or(tgenabled IN ('D', 'R')) THEN 'off'
+                WHEN @schema@.predates_distribution(p_table, p_function) THEN 'outdated'
                 WHEN bool_and(tgenabled = 'A') OR @schema@.citus_kind(p_table) IS NOT NULL THEN 'ok'
                 ELSE 'skips_replicas' END
     FROM pg_trigger WHERE tgfoid = p_function
@@ -37,7 +38,10 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
         'events; run `outboxd capture %1$s --snapshot`, or with --undo to forget it', successor)
     FROM @schema@.lost_captures()
     UNION ALL
-    SELECT 'trigger_' || state, captured::text, format(CASE state WHEN 'off' THEN
+    SELECT 'trigger_' || state, captured::text, format(CASE state WHEN 'outdated' THEN
+               'captured table %1$s has become a Citus reference table, or is one no longer, so its '
+               'changes make several events or none; run `outboxd capture %1$s --snapshot`'
+           WHEN 'off' THEN
                'a trigger on captured table %1$s is disabled or was dropped, so changes make no events; '
                'run `outboxd capture %1$s --snapshot`'
            ELSE

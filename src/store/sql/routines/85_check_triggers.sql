@@ -62,7 +62,10 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
         successor)
     FROM @schema@.lost_adoptions()
     UNION ALL
-    SELECT 'trigger_' || state, adopted::text, format(CASE state WHEN 'off' THEN
+    SELECT 'trigger_' || state, adopted::text, format(CASE state WHEN 'outdated' THEN
+               'adopted table %1$s has become a Citus reference table, or is one no longer, so its rows '
+               'are forwarded several times or never; run `outboxd adopt %1$s --backfill` with its --map'
+           WHEN 'off' THEN
                'the trigger on adopted table %1$s is disabled, so its rows are not forwarded; run '
                '`outboxd adopt %1$s --backfill` with its --map'
            ELSE
