@@ -122,6 +122,8 @@ class Citus:
             if not node.cluster.running:
                 node.cluster.start()
         for node in self.databases:
+            # Or Citus could open a session of its own while the database is being dropped.
+            node.cluster.psql(f"ALTER DATABASE {node.name} ALLOW_CONNECTIONS false")
             node.close()
 
     def __enter__(self) -> "Citus":
