@@ -112,7 +112,8 @@ START_TEST(each_series_of_a_database_names_its_node)
     assert_reply(&metrics, "/metrics", 200, "{kind=\"not_sent\",subject=\"old\",node=\"w:1\"} 1\n");
     assert_reply(&metrics, "/metrics", 200, "\noutboxd_config_last_reload_successful 1\n");
     assert_reply(&metrics, "/status", 200,
-                 "\"database_up\":false,\"notifications_up\":false,\"storage_bytes\":3,");
+                 "\"database_up\":false,\"notifications_up\":false,"
+                 "\"last_reload_successful\":true,\"storage_bytes\":3,");
     problems_free(&found);
 }
 END_TEST
