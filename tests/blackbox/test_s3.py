@@ -7,7 +7,7 @@ import psycopg2
 import pytest
 
 from harness import ROOT, Fault, Reply, wait_until
-from harness.archive import make_keys
+from harness.archive import make_keys, preload_slow_disk
 from harness.manual import blocks
 from harness.s3 import AUTH, KEY_ID, ROLE, SECRET, FakeS3, error, ids_in
 
@@ -237,6 +237,21 @@ def test_a_relay_stops_while_sts_or_s3_hangs(rig, s3, tmp_path, method):
     rig.wait_for(rig.db.emit())
     relay.stop()
     assert rig.health().pending == 2
+
+
+def test_a_credentials_file_that_hangs_holds_no_other_stream(rig, s3, tmp_path):
+    hang = preload_slow_disk(rig.outboxd.env, tmp_path)
+    stream = s3.stream(auth={"type": "aws", "credentials_file": hang}, timeout="200ms")
+    names = [f"bucket{i}" for i in range(4)]  # as many as libuv's pool has threads
+    rig.migrate({**dict.fromkeys(names, stream), "siem": {"http": {"compression": "gzip"}}})
+    relay = rig.start()
+    hang.touch()
+    rig.db.emit()
+    wait_until(lambda: rig.db.scalar(
+        "SELECT count(DISTINCT stream) FROM outbox.attempts WHERE error LIKE %s",
+        "%reading it took longer%") == len(names), "each reading to time out")
+    rig.wait_for(rig.db.emit(message="long enough for the thread pool " * 2000))
+    relay.stop()
 
 
 BUCKETS = {"bucket": {"schemes": ["s3"], "auth": {"type": "aws"},

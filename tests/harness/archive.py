@@ -6,6 +6,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from .checkout import ROOT
+
 
 def make_keys(path: Path) -> tuple[Path, Path]:
     """Writes PATH.key and PATH.pub."""
@@ -13,6 +15,16 @@ def make_keys(path: Path) -> tuple[Path, Path]:
     subprocess.run(["openssl", "genpkey", "-algorithm", "ed25519", "-out", private], check=True)
     subprocess.run(["openssl", "pkey", "-in", private, "-pubout", "-out", public], check=True)
     return private, public
+
+
+def preload_slow_disk(env: dict[str, str], directory: Path) -> Path:
+    """While the file that it returns exists, fsync hangs, and so does opening that file."""
+    library, hang = directory / "slow_disk.so", directory / "hang"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, ROOT / "tests/blackbox/slow_disk.c"],
+                   check=True)
+    env.update(LD_PRELOAD=str(library), SLOW_DISK=str(hang))
+    env["ASAN_OPTIONS"] += ":verify_asan_link_order=0"
+    return hang
 
 
 class Archive:

@@ -1,6 +1,7 @@
 /*
- * A fetch has up to two steps. A thread reads the credentials file or the web identity's token,
- * since a file system can stall; and STS trades that token for keys. Fixed keys need neither.
+ * A fetch has up to two steps. The credentials file or the web identity's token is read, and STS
+ * trades that token for keys. Fixed keys need neither. The reading has a thread of its own: on
+ * libuv's pool, a file system that stalls would hold up every other stream's compression.
  */
 #include "output/s3/key_cache.h"
 
@@ -9,6 +10,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/minmax.h"
+#include "base/thread.h"
 #include "base/timer.h"
 #include "base/version.h"
 #include "config/file.h"
@@ -30,7 +32,6 @@ enum {
 
 /* It may outlast the cache, since a read cannot be stopped. */
 struct file_job {
-    uv_work_t work;
     struct key_cache *cache; /* NULL once the cache has closed */
     char *path;
     size_t max_kib;
@@ -233,16 +234,17 @@ static void use_file(struct key_cache *cache, struct file_job *job)
     }
 }
 
-static void read_on_thread(uv_work_t *work)
+static void read_on_thread(void *context)
 {
-    struct file_job *job = work->data;
+    struct file_job *job = context;
     job->ok = file_read(job->path, job->max_kib, &job->content, &job->error);
 }
 
-static void on_read(uv_work_t *work, int status)
+static void on_read(void *context, int status)
 {
-    (void)status;
-    struct file_job *job = work->data;
+    struct file_job *job = context;
+    if (status != 0)
+        error_set(&job->error, "cannot start a thread to read it: %s", uv_strerror(status));
     if (job->cache)
         job->cache->job = NULL;
     if (job->cache && job->cache->state == FETCH_READING)
@@ -259,11 +261,10 @@ static void start_reading(struct key_cache *cache)
     if (cache->job)
         return;
     struct file_job *job = cache->job = mem_alloc(1, sizeof *job);
-    job->work.data = job;
     job->cache = cache;
     job->path = mem_strdup(cache->source.path);
     job->max_kib = cache->source.kind == KEY_SOURCE_PROFILE ? MAX_FILE_KIB : MAX_TOKEN_KIB;
-    uv_queue_work(cache->loop, &job->work, read_on_thread, on_read);
+    thread_run(cache->loop, read_on_thread, on_read, job);
 }
 
 static void on_timer(void *context)
@@ -347,10 +348,8 @@ void key_cache_disconnect(struct key_cache *cache)
 void key_cache_close(struct key_cache *cache)
 {
     end_fetch(cache);
-    if (cache->job) {
+    if (cache->job)
         cache->job->cache = NULL;
-        (void)uv_cancel((uv_req_t *)&cache->job->work);
-    }
     timer_close(cache->timer);
     key_source_free(&cache->source);
     profile_free(&cache->texts);
