@@ -123,6 +123,7 @@ struct http_config {
 struct archive_config {
     struct secret signing_key; /* PEM. Without it there are no manifests */
     int64_t seal_every_ms;
+    bool seal_unsigned;
 };
 
 enum overflow_policy {

@@ -153,6 +153,7 @@ static const struct key table[] = {
     {"archive.signing_key", KEY_SECRET, STREAM(archive.signing_key), NOT_INHERITED,
         .check = ed25519_check_private},
     {"archive.seal_every", KEY_DURATION, STREAM(archive.seal_every_ms), "1m", "10ms", "1d"},
+    {"archive.seal_unsigned", KEY_FLAG, STREAM(archive.seal_unsigned), "false"},
 
     {"http", KEY_SECTION, IN_STREAM},
     {"http.connect_timeout", KEY_DURATION, STREAM(http.connect_timeout_ms), "5s", "1ms", "1h",

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, wait_until
-from harness.archive import Archive, make_keys
+from harness.archive import Archive, make_keys, preload_slow_disk
 from harness.manual import blocks, run_session
 
 PAGE = (ROOT / "docs/archive.md").read_text()
@@ -122,11 +122,7 @@ def test_a_missing_directory_holds_the_events(rig, archive, tmp_path):
 
 
 def test_a_disk_that_hangs_holds_only_its_own_stream_and_not_the_stop(rig, archive, tmp_path):
-    library, hang = tmp_path / "slow_disk.so", tmp_path / "hang"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library,
-                    Path(__file__).with_name("slow_disk.c")], check=True)
-    rig.outboxd.env.update(LD_PRELOAD=str(library), SLOW_DISK=str(hang))
-    rig.outboxd.env["ASAN_OPTIONS"] += ":verify_asan_link_order=0"
+    hang = preload_slow_disk(rig.outboxd.env, tmp_path)
     rig.migrate({"audit": archive.stream(timeout="300ms", max_in_flight=8),
                  "siem": {"http": {"compression": "gzip"}}}, shutdown_timeout="500ms")
     relay = rig.outboxd.start()
@@ -149,13 +145,21 @@ def test_a_disk_that_hangs_holds_only_its_own_stream_and_not_the_stop(rig, archi
     assert set(archive.ids()) == set(ids)
 
 
-def test_a_key_that_comes_later_seals_what_is_there(outboxd, archive):
+def test_a_key_that_comes_later_seals_what_is_there_only_if_told_to(outboxd, archive):
     outboxd.configure(streams={"audit": {"url": archive.path.as_uri()}})
     outboxd.run("ping", "audit")
     assert findings(verify(outboxd, archive, status=1)) == [("missing", "000000001.txt")]
+    stream = archive.stream()
+    outboxd.configure(streams={"audit": stream})
+    assert "set archive.seal_unsigned: true" in outboxd.run("ping", "audit", status=1).stdout
+    assert (len(archive.objects()), archive.manifests()) == (1, [])
+
+    stream["archive"]["seal_unsigned"] = True
+    outboxd.configure(streams={"audit": stream})
+    assert "remove archive.seal_unsigned" in outboxd.run("ping", "audit").stderr
     pinged(outboxd, archive, 1)
     result = verify(outboxd, archive)
-    assert (result["objects"], result["objects_before_key"], result["findings"]) == (2, 1, [])
+    assert (result["objects"], result["objects_before_key"], result["findings"]) == (3, 1, [])
 
 
 def test_the_page_works_as_written(outboxd):
@@ -165,35 +169,44 @@ def test_the_page_works_as_written(outboxd):
     assert outboxd.run("ping", "audit").stderr == ""
     run_session(outboxd, blocks(PAGE, "console")[0].replace("/srv/archive", "archive"))
     assert outboxd.run("preview", "audit").stdout.startswith(f"PUT file://{path}/YYYY/MM/DD/HH/")
+    new_private, new_public = make_keys(outboxd.directory / "new")
+    new_private.replace(outboxd.directory / "archive.key")
     outboxd.run("ping", "audit")
 
-    def audit(tamper):
+    def audit(tamper, keys=(outboxd.directory / "archive.pub", new_public)):
         copy = outboxd.directory / "copy"
         shutil.rmtree(copy, ignore_errors=True)
         shutil.copytree(path, copy)
         tamper(sorted(copy.glob("2*/*/*/*/*")), sorted(copy.glob("manifests/*/*/*")))
-        done = subprocess.run(["bash", "-c", blocks(PAGE, "bash")[0]], cwd=copy, text=True,
-                              capture_output=True, env={"PATH": os.environ["PATH"],
-                                                        "KEY": "../archive.pub", "TMPDIR": ".."})
-        extra = [line for line in done.stdout.splitlines() if not line.startswith("Signature")]
-        ours = outboxd.run("verify", copy, "--public-key", "archive.pub", status=None)
-        return done.returncode != 0 or bool(extra), ours.returncode
+        done = subprocess.run(["bash", "-c", blocks(PAGE, "bash")[0], "audit.sh", *keys], cwd=copy,
+                              capture_output=True, env={"PATH": os.environ["PATH"], "TMPDIR": ".."})
+        ours = outboxd.run("verify", copy, "--public-key", *keys, status=None)
+        return done.returncode != 0 or bool(done.stdout), ours.returncode
 
     def swap(a, b):
         first, second = a.read_bytes(), b.read_bytes()
         a.write_bytes(second)
         b.write_bytes(first)
 
+    def as_before_the_first_event(objects, manifests):
+        for file in objects + manifests[1:]:
+            file.unlink()
+
     assert audit(lambda objects, manifests: None) == (False, 0)
+    assert audit(as_before_the_first_event) == (False, 0)
+    assert audit(lambda objects, manifests: None, keys=[new_public]) == (True, 1)
     for tamper in (
             lambda objects, _: objects[0].write_bytes(b"other"),
             lambda objects, _: objects[1].unlink(),
             lambda objects, _: swap(*objects),
             lambda objects, _: shutil.copy(objects[0], objects[0].with_name("more.ndjson.gz")),
+            lambda objects, _: shutil.copy(objects[0], objects[0].parents[1] / ".more.ndjson.gz"),
+            lambda _, manifests: shutil.copy(manifests[0], manifests[0].parents[1]),
             lambda _, manifests: manifests[0].unlink(),
-            lambda _, manifests: swap(*manifests[1:]),
-            lambda _, manifests: manifests[2].write_text(
-                manifests[2].read_text().replace("audit", "other"))):
+            lambda _, manifests: swap(*manifests[-2:]),
+            lambda _, manifests: manifests[-1].rename(manifests[-1].with_name("000000009.txt")),
+            lambda _, manifests: manifests[-1].write_text(
+                manifests[-1].read_text().replace("audit", "other"))):
         assert audit(tamper) == (True, 1)
 
 

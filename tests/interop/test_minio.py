@@ -156,10 +156,10 @@ def test_competing_relays_keep_one_chain_that_an_auditor_can_check(rig, minio, b
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(body)
     script = blocks((ROOT / "docs/archive.md").read_text(), "bash")[0]
-    lines = subprocess.run(["bash", "-c", script], cwd=copy, check=True, text=True,
-                           capture_output=True,
-                           env={"PATH": os.environ["PATH"], "KEY": public_key, "TMPDIR": tmp_path})
-    assert lines.stdout == "Signature Verified Successfully\n" * result["manifests"]
+    lines = subprocess.run(["bash", "-c", script, "audit.sh", public_key], cwd=copy, check=True,
+                           text=True, capture_output=True,
+                           env={"PATH": os.environ["PATH"], "TMPDIR": tmp_path})
+    assert lines.stderr == f"{result['manifests']} manifests are intact\n" and not lines.stdout
 
 
 def test_ping_names_minios_errors(outboxd, minio, bucket):

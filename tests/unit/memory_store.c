@@ -181,6 +181,11 @@ struct verification store_verify(struct memory_store *store, struct verifier_set
     return result;
 }
 
+struct chain *chain_of(struct ed25519_private *key)
+{
+    return chain_new((struct chain_setup){key, "audit", .put_timeout_ms = PUT_TIMEOUT_MS});
+}
+
 struct ed25519_private *key_new(void)
 {
     static unsigned char seed[ED25519_KEY_SIZE];

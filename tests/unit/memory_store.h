@@ -48,6 +48,9 @@ struct verification {
 struct verification store_verify(struct memory_store *store, struct verifier_setup setup,
                                  struct ed25519_private *const *keys);
 
+/* The chain of a relay with that key and the default settings. */
+struct chain *chain_of(struct ed25519_private *key);
+
 /* A new key. */
 struct ed25519_private *key_new(void);
 

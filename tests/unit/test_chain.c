@@ -36,7 +36,7 @@ static void assert_all_sealed(int64_t objects)
 /* A relay that starts, runs one round and is gone. */
 static struct chain_report seal_once(struct ed25519_private *with, int64_t now_ms)
 {
-    struct chain *chain = chain_new(with, "audit", PUT_TIMEOUT_MS);
+    struct chain *chain = chain_of(with);
     ck_assert_int_eq(store_seal(&store, chain, NULL, now_ms)->action, CHAIN_DONE);
     struct chain_report report = *chain_report(chain);
     chain_free(chain);
@@ -58,7 +58,10 @@ START_TEST(what_a_crash_left_is_sealed_a_year_later_and_with_another_key)
     seal_once(key, START_MS);
     store_add_object(&store, START_MS + 1, key);
     ck_assert_uint_eq(seal_once(other_key, START_MS + HOUR_MS * 24 * 365).sealed, 1);
-    assert_all_sealed(1);
+    struct verification result = verify();
+    ck_assert_str_eq(result.findings, "late manifests/000/000/000000002.txt\n");
+    ck_assert_int_eq(result.summary.failures, 0);
+    ck_assert_int_eq(result.summary.objects, 1);
 }
 END_TEST
 
@@ -78,7 +81,7 @@ START_TEST(a_clock_that_was_once_far_ahead_hides_nothing)
 {
     seal_once(key, START_MS);
     store_add_object(&store, START_MS + 1, key);
-    seal_once(key, START_MS + 99 * HOUR_MS);
+    seal_once(key, START_MS + 24 * HOUR_MS);
     store_add_object(&store, START_MS + MINUTE_MS, key);
     seal_once(key, START_MS + 2 * MINUTE_MS);
     assert_all_sealed(2);
@@ -87,7 +90,7 @@ END_TEST
 
 START_TEST(its_own_object_is_sealed_although_it_has_been_removed)
 {
-    struct chain *chain = chain_new(key, "audit", PUT_TIMEOUT_MS);
+    struct chain *chain = chain_of(key);
     store_seal(&store, chain, NULL, START_MS);
     struct object_name name = store_add_object(&store, START_MS + 1, key);
     store_remove(&store, key_of_object(&name));
@@ -116,21 +119,63 @@ START_TEST(what_a_stranger_has_put_there_is_never_sealed)
 }
 END_TEST
 
-START_TEST(the_first_manifests_take_all_from_before_the_key)
+START_TEST(unsigned_objects_in_an_emptied_archive_are_not_sealed)
+{
+    store_add_object(&store, START_MS - HOUR_MS, NULL);
+    struct chain *chain = chain_of(key);
+    const struct chain_step *step = store_seal(&store, chain, NULL, START_MS);
+    ck_assert_int_eq(step->action, CHAIN_FAILED);
+    ck_assert_ptr_nonnull(strstr(step->error.text, "archive.seal_unsigned"));
+    ck_assert_uint_eq(store.count, 1);
+    chain_free(chain);
+}
+END_TEST
+
+/* Manifests 1 to `count` by a stranger, each full of recent unsigned objects. */
+static void forge_full_manifests(int64_t count)
+{
+    struct manifest forged = {1, .sealed_at_ms = START_MS};
+    for (int i = 0; i < MANIFEST_MAX_OBJECTS; i++)
+        object_names_add(&forged.objects, &(struct object_name){.written_at_ms = START_MS + i});
+    struct buf text = {0};
+    manifest_write(&text, &forged, other_key);
+    for (int64_t number = 1; number <= count; number++)
+        store_set(&store, key_of_manifest(number), buf_bytes(&text));
+    buf_free(&text);
+    object_names_free(&forged.objects);
+}
+
+START_TEST(forged_manifests_get_no_unsigned_object_sealed_and_are_not_all_read)
+{
+    forge_full_manifests(22);
+    store_set(&store, key_of_manifest(1), BYTES("never read"));
+    store_add_object(&store, START_MS, NULL);
+    struct chain_report report = seal_once(key, START_MS);
+    ck_assert_uint_eq(report.sealed, 0);
+    ck_assert_uint_eq(report.strange, 1);
+    ck_assert_uint_eq(report.unusable, 0);
+}
+END_TEST
+
+START_TEST(the_first_manifests_take_all_from_before_the_key_if_told_to)
 {
     int64_t count = MANIFEST_MAX_OBJECTS + 10;
     for (int64_t i = 0; i < count; i++)
         store_add_object(&store, START_MS - HOUR_MS + i / 7, NULL); /* several share a time */
-    struct chain_report report = seal_once(key, START_MS);
-    ck_assert_int_eq(report.number, 2);
-    ck_assert_uint_eq(report.sealed, count);
+    struct chain *chain =
+        chain_new((struct chain_setup){key, "audit", PUT_TIMEOUT_MS, .seals_unsigned = true});
+    store_seal(&store, chain, NULL, START_MS);
+    ck_assert_int_eq(chain_report(chain)->number, 2);
+    ck_assert_uint_eq(chain_report(chain)->sealed, count);
     ck_assert_uint_le(store_find(&store, key_of_manifest(1))->size, MANIFEST_MAX_BYTES);
 
     struct verification result = verify();
     ck_assert_str_eq(result.findings, "");
     ck_assert_int_eq(result.summary.adopted, count);
     store_add_object(&store, START_MS, NULL);
-    ck_assert_uint_eq(seal_once(key, START_MS + 1).sealed, 0);
+    store_seal(&store, chain, NULL, START_MS + 1);
+    ck_assert_uint_eq(chain_report(chain)->sealed, 0);
+    chain_free(chain);
 }
 END_TEST
 
@@ -139,7 +184,7 @@ START_TEST(a_store_that_overwrites_is_refused_before_it_can_do_harm)
     seal_once(key, START_MS);
     store_add_object(&store, START_MS + 1, key);
     store.overwrites = true;
-    struct chain *chain = chain_new(key, "audit", PUT_TIMEOUT_MS);
+    struct chain *chain = chain_of(key);
     for (int round = 0; round < 2; round++) {
         const struct chain_step *step = store_seal(&store, chain, NULL, START_MS + 2);
         ck_assert_int_eq(step->action, CHAIN_FAILED);
@@ -187,7 +232,7 @@ START_TEST(a_round_costs_little_in_an_old_archive)
         buf_free(&text);
     }
 
-    struct chain *chain = chain_new(key, "audit", PUT_TIMEOUT_MS);
+    struct chain *chain = chain_of(key);
     store_seal(&store, chain, NULL, START_MS + HOUR_MS);
     ck_assert_uint_eq(chain_report(chain)->unusable, 0);
     ck_assert_uint_le(store.requests, 15);
@@ -222,8 +267,7 @@ static void restart(struct relay *relay)
     if (relay->chain)
         chain_free(relay->chain);
     object_names_free(&relay->written);
-    *relay = (struct relay){pick(MANIFEST_CLOCK_SKEW_MS),
-                            .chain = chain_new(key, "audit", PUT_TIMEOUT_MS)};
+    *relay = (struct relay){pick(MANIFEST_CLOCK_SKEW_MS), .chain = chain_of(key)};
 }
 
 /* One request in twenty fails, and half of those have had their effect. */
@@ -292,7 +336,9 @@ Suite *test_suite(void)
     tcase_add_test(tests, a_clock_that_was_once_far_ahead_hides_nothing);
     tcase_add_test(tests, its_own_object_is_sealed_although_it_has_been_removed);
     tcase_add_test(tests, what_a_stranger_has_put_there_is_never_sealed);
-    tcase_add_test(tests, the_first_manifests_take_all_from_before_the_key);
+    tcase_add_test(tests, unsigned_objects_in_an_emptied_archive_are_not_sealed);
+    tcase_add_test(tests, forged_manifests_get_no_unsigned_object_sealed_and_are_not_all_read);
+    tcase_add_test(tests, the_first_manifests_take_all_from_before_the_key_if_told_to);
     tcase_add_test(tests, a_store_that_overwrites_is_refused_before_it_can_do_harm);
     tcase_add_test(tests, a_damaged_chain_goes_on_and_keeps_its_damage);
     tcase_add_test(tests, a_round_costs_little_in_an_old_archive);

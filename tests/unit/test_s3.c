@@ -1,6 +1,5 @@
 /* The parts of the S3 output that do no I/O. Every secret has "hunter2" in it, and must not show.
  */
-#include <openssl/sha.h>
 #include <stdlib.h>
 
 #include "base/mem.h"
@@ -91,8 +90,7 @@ START_TEST(a_signature_matches_its_vector)
     sigv4_add_encoded(&path, "/a=b/c \xc3\xa9", true);
     buf_add_text(&query, "prefix=");
     sigv4_add_encoded(&query, "a/b+", false);
-    unsigned char sha256[SHA256_DIGEST_LENGTH];
-    SHA256((const unsigned char *)"", 0, sha256);
+    struct sha256 sha256 = sha256_of(BYTES(""));
     struct headers headers = {0};
     headers_add(&headers, "X-A-B", "2");
     headers_add(&headers, "X-A", "1");

@@ -20,7 +20,7 @@ static int64_t time_of(int64_t number)
 
 static void seal(struct ed25519_private *with, int64_t now_ms)
 {
-    struct chain *chain = chain_new(with, "audit", PUT_TIMEOUT_MS);
+    struct chain *chain = chain_of(with);
     store_seal(&store, chain, NULL, now_ms);
     chain_free(chain);
 }
@@ -201,6 +201,16 @@ START_TEST(a_cut_end_shows_only_against_a_hash_from_elsewhere)
 }
 END_TEST
 
+START_TEST(a_chain_that_was_cut_and_sealed_anew_shows_by_its_times)
+{
+    store_remove(&store, key_of_object(&objects[3]));
+    for (int number = 3; number <= LAST; number++)
+        store_remove(&store, key_of_manifest(number));
+    seal(key, time_of(4) + 25 * HOUR_MS);
+    assert_only("late", key_of_manifest(3), 0);
+}
+END_TEST
+
 START_TEST(from_leaves_out_what_has_expired_and_no_more)
 {
     store_remove(&store, key_of_manifest(1));
@@ -244,6 +254,7 @@ Suite *test_suite(void)
     tcase_add_loop_test(tests, a_manifest_that_is_removed_with_its_object, 1, LAST);
     tcase_add_test(tests, a_manifest_that_its_own_key_has_signed_anew);
     tcase_add_test(tests, a_cut_end_shows_only_against_a_hash_from_elsewhere);
+    tcase_add_test(tests, a_chain_that_was_cut_and_sealed_anew_shows_by_its_times);
     tcase_add_test(tests, from_leaves_out_what_has_expired_and_no_more);
     tcase_add_test(tests, a_forged_manifest_brings_in_nothing_even_if_it_is_left_out);
     suite_add_tcase(suite, tests);

@@ -10,7 +10,7 @@
  * 3. List the objects since the last manifest's `complete_before`. Those that a relay has signed
  *    and no manifest has yet, whichever relay wrote them, go into the new manifest.
  * 4. Put it, unless it would be empty. The first manifest of a key is always written, so that other
- *    relays know the key. An archive's first also takes the objects from before it had a key.
+ *    relays know the key.
  *
  * Once, before it relies on that, it puts the last manifest again, to see that the store refuses.
  *
@@ -50,8 +50,19 @@ struct chain_report {
 
 struct chain;
 
-/* It retains `key`. `put_timeout_ms` is the longest that storing an object may take. */
-struct chain *chain_new(struct ed25519_private *key, const char *stream, int64_t put_timeout_ms);
+struct chain_setup {
+    struct ed25519_private *key; /* the chain retains it */
+    const char *stream;
+    int64_t put_timeout_ms; /* the longest that storing an object may take */
+    /*
+     * An archive with unsigned objects and no manifest either had no key until now, or has been
+     * emptied and filled by somebody else. Only the operator knows which. If this is set, the first
+     * manifests take those objects; otherwise the round fails.
+     */
+    bool seals_unsigned;
+};
+
+struct chain *chain_new(struct chain_setup setup);
 void chain_free(struct chain *chain);
 
 /*

@@ -16,9 +16,9 @@
 #include "base/buf.h"
 #include "config/stream_config.h"
 #include "core/verdict.h"
+#include "output/archive/notation.h"
 
 enum {
-    OBJECT_SHA256_SIZE = 32,
     /* A put may take so many times `timeout`: to read a token, trade it for keys, and upload. */
     OBJECT_MAX_TIMEOUTS = 3,
 };
@@ -54,8 +54,8 @@ typedef void object_done_fn(void *context, const struct object_reply *reply);
 struct object_put {
     const char *key;
     const char *content_type;
-    struct buf body;                          /* the store takes it over, and frees it */
-    unsigned char sha256[OBJECT_SHA256_SIZE]; /* of `body` */
+    struct buf body;      /* the store takes it over, and frees it */
+    struct sha256 sha256; /* of `body` */
 };
 
 struct object_range {

@@ -21,6 +21,7 @@ enum finding_kind {
 
     /* No failures */
     FINDING_UNSEALED,
+    FINDING_LATE,    /* a manifest that came long after one of its objects */
     FINDING_IGNORED, /* a file beside the archive */
 };
 

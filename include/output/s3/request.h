@@ -21,7 +21,7 @@ struct s3_request {
     struct headers headers;
     struct secret_set secrets;
     struct buf body;
-    unsigned char sha256[OBJECT_SHA256_SIZE];
+    struct sha256 sha256;
     char *content_type;
     size_t max_bytes; /* of a good reply's body */
 

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "base/secret.h"
+#include "output/archive/notation.h"
 #include "output/http_client/headers.h"
 
 struct aws_keys {
@@ -19,7 +20,7 @@ struct sigv4_request {
     const char *method;
     const char *path;  /* as it is sent, and encoded by sigv4_add_encoded */
     const char *query; /* likewise, and sorted by name; "" for none */
-    const unsigned char *body_sha256;
+    struct sha256 body_sha256;
     const char *region, *service;
     time_t time_s;
 };

@@ -94,8 +94,7 @@ static void put(struct upload *upload)
     struct object_store *store = upload->archive->store;
     struct buf key = {0};
     object_name_add_key(&key, &upload->name);
-    struct object_put object = {buf_text(&key), CONTENT_TYPE, .body = upload->body};
-    memcpy(object.sha256, upload->name.hash.bytes, sizeof object.sha256);
+    struct object_put object = {buf_text(&key), CONTENT_TYPE, upload->body, upload->name.hash};
     upload->body = (struct buf){0};
     upload->state = UPLOAD_PUTTING;
     store->type->put(store, object, on_put, upload);

@@ -12,6 +12,7 @@ enum {
     MANIFESTS_PER_PAGE = 1000,
     /* Reading back too little does no harm: some objects are then in two manifests. */
     MAX_READ_BACK = 1000,
+    MAX_OBJECTS_READ_BACK = 200000,
     MAX_CONFLICTS = 50,
     MAX_KEYS = 8,
 };
@@ -36,6 +37,7 @@ struct chain {
     struct ed25519_private *key;
     char *stream;
     int64_t lag_ms; /* of `complete_before` */
+    bool seals_unsigned;
 
     /* Kept from round to round */
     struct head head;
@@ -79,13 +81,14 @@ static void add_key(struct chain *chain, const struct ed25519_public *key)
         chain->keys[chain->key_count++] = *key;
 }
 
-struct chain *chain_new(struct ed25519_private *key, const char *stream, int64_t put_timeout_ms)
+struct chain *chain_new(struct chain_setup setup)
 {
     struct chain *chain = mem_alloc(1, sizeof *chain);
-    chain->key = ed25519_retain(key);
-    chain->stream = mem_strdup(stream);
-    chain->lag_ms = put_timeout_ms + MANIFEST_CLOCK_SKEW_MS;
-    chain->keys[chain->key_count++] = ed25519_public_of(key);
+    chain->key = ed25519_retain(setup.key);
+    chain->stream = mem_strdup(setup.stream);
+    chain->lag_ms = setup.put_timeout_ms + MANIFEST_CLOCK_SKEW_MS;
+    chain->seals_unsigned = setup.seals_unsigned;
+    chain->keys[chain->key_count++] = ed25519_public_of(setup.key);
     return chain;
 }
 
@@ -127,7 +130,7 @@ static void ask(struct chain *chain, enum chain_state state, struct chain_step s
     chain->step = step;
 }
 
-/* The caller fills in why. */
+/* Ends the round. The caller writes the cause into the result. */
 static struct error *fail(struct chain *chain)
 {
     chain->step = (struct chain_step){.action = CHAIN_FAILED};
@@ -149,7 +152,7 @@ static void ask_for_manifest(struct chain *chain, int64_t number)
         (struct chain_step){CHAIN_GET, .key = key_of_manifest(chain, number)});
 }
 
-/* Those after `step_key`. */
+/* Lists the objects whose keys come after `step_key`. */
 static void ask_for_objects(struct chain *chain)
 {
     struct object_range range = {OBJECT_PREFIX, buf_text(&chain->step_key), MANIFEST_MAX_OBJECTS};
@@ -178,7 +181,7 @@ static int64_t quiet_before(const struct chain *chain)
     return max_i64(chain->now_ms - chain->lag_ms, 0);
 }
 
-/* It does not rely on `complete_before` alone, which a wrong clock may have set far ahead. */
+/* Where a listing starts. A wrong clock may have set `complete_before` far ahead. */
 static int64_t unsealed_since(const struct chain *chain, const struct head *head)
 {
     return min_i64(head->complete_before_ms, quiet_before(chain));
@@ -216,7 +219,7 @@ static void begin_listing(struct chain *chain)
 static bool is_genuine(const struct chain *chain, const struct object_name *name)
 {
     if (!name->is_signed)
-        return chain->head.number == 0 || chain->head.takes_unsigned;
+        return chain->seals_unsigned && (chain->head.number == 0 || chain->head.takes_unsigned);
     if (object_names_has(&chain->written, name))
         return true;
     for (size_t i = 0; i < chain->key_count; i++)
@@ -225,16 +228,20 @@ static bool is_genuine(const struct chain *chain, const struct object_name *name
     return false;
 }
 
-static void consider(struct chain *chain, const char *key)
+/* False for an unsigned object that the first manifest may neither take nor leave out. */
+static bool consider(struct chain *chain, const char *key)
 {
     struct object_name name;
     bool is_object = object_name_parse(bytes_of(key), &name);
     if (is_object && object_names_has(&chain->sealed, &name))
-        return;
+        return true;
     if (is_object && is_genuine(chain, &name))
         object_names_add(&chain->draft.objects, &name);
+    else if (is_object && !name.is_signed && chain->head.number == 0)
+        return false;
     else
         chain->report.strange++;
+    return true;
 }
 
 /* What does not fit is left for the next manifest, which must then list from that time. */
@@ -255,8 +262,15 @@ static void complete_draft(struct chain *chain)
 static void take_objects(struct chain *chain, const struct object_reply *reply)
 {
     struct manifest *draft = &chain->draft;
-    for (size_t i = 0; i < reply->key_count; i++)
-        consider(chain, reply->keys[i]);
+    for (size_t i = 0; i < reply->key_count; i++) {
+        if (!consider(chain, reply->keys[i])) {
+            error_set(fail(chain),
+                      "it has unsigned objects and no manifest; if they are from before "
+                      "the stream had a key, set archive.seal_unsigned: true; if not, "
+                      "somebody has put them there");
+            return;
+        }
+    }
     if (reply->has_more && draft->objects.count <= MANIFEST_MAX_OBJECTS) {
         chain->step_key.size = 0;
         buf_add_text(&chain->step_key, reply->keys[reply->key_count - 1]);
@@ -370,7 +384,7 @@ static void take_manifest(struct chain *chain, const struct object_reply *reply)
     }
     int64_t next = chain->reading - 1;
     if (is_read && learn_from(chain, reply->body) && next > chain->head.number &&
-        chain->found.number - next < MAX_READ_BACK) {
+        chain->found.number - next < MAX_READ_BACK && chain->sealed.count < MAX_OBJECTS_READ_BACK) {
         ask_for_manifest(chain, next);
         return;
     }

@@ -53,7 +53,7 @@ struct sealer {
     uv_work_t work;
     struct kept_reply reply;
     const struct chain_step *step;
-    bool must_be_repeated; /* if it fails: more than a waiting request called for it */
+    bool must_be_repeated; /* if it fails. One that only requests wait for is retried with them */
 };
 
 static LIST_HEAD(, sealer) sealers;
@@ -131,6 +131,10 @@ static void note_failure(struct sealer *sealer, const struct verdict *failure)
 static void end_round(struct sealer *sealer, const struct verdict *failure)
 {
     log_report(sealer);
+    if (!failure && !sealer->is_ready && sealer->stream->archive.seal_unsigned)
+        log_repeated(LOG_LEVEL_WARN, sealer->stream->name,
+                     "the archive has its first manifests; remove archive.seal_unsigned, or "
+                     "whoever empties the archive can have other objects sealed");
     sealer->is_ready = !failure;
     if (failure) {
         note_failure(sealer, failure);
@@ -193,9 +197,7 @@ static void on_reply(void *context, const struct object_reply *reply)
 
 static void put_manifest(struct sealer *sealer, const char *key, struct bytes text)
 {
-    struct object_put put = {.key = key, .content_type = "text/plain"};
-    struct sha256 hash = sha256_of(text);
-    memcpy(put.sha256, hash.bytes, sizeof put.sha256);
+    struct object_put put = {.key = key, .content_type = "text/plain", .sha256 = sha256_of(text)};
     buf_add(&put.body, text);
     sealer->store->type->put(sealer->store, put, on_reply, sealer);
 }
@@ -258,8 +260,12 @@ struct sealer *sealer_acquire(uv_loop_t *loop, const struct stream_config *strea
         sealer->store = store->open(loop, stream);
         sealer->timer = timer_new(loop, begin_round, sealer);
         sealer->due_at_ms = NEVER;
-        sealer->chain =
-            chain_new(sealer->key, stream->name, OBJECT_MAX_TIMEOUTS * stream->http.timeout_ms);
+        sealer->chain = chain_new((struct chain_setup){
+            .key = sealer->key,
+            .stream = stream->name,
+            .put_timeout_ms = OBJECT_MAX_TIMEOUTS * stream->http.timeout_ms,
+            .seals_unsigned = stream->archive.seal_unsigned,
+        });
         sealer->work.data = sealer;
         TAILQ_INIT(&sealer->waits);
         LIST_INSERT_HEAD(&sealers, sealer, link);

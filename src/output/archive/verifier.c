@@ -11,8 +11,11 @@
 #include "base/minmax.h"
 
 enum {
+    ONE_HOUR_MS = 60 * 60 * 1000,
     /* No honest object is dated this far ahead of the auditor's clock. */
-    MAX_AHEAD_MS = 24 * 60 * 60 * 1000
+    MAX_AHEAD_MS = 24 * ONE_HOUR_MS,
+    /* More than the greatest archive.seal_every. */
+    LATE_AFTER_MS = 25 * ONE_HOUR_MS,
 };
 
 /* Stands for an object's key: the start of that key's SHA-256. */
@@ -45,7 +48,7 @@ const char *finding_name(enum finding_kind kind)
         [FINDING_MISSING] = "missing",     [FINDING_CHANGED] = "changed",
         [FINDING_MISPLACED] = "misplaced", [FINDING_UNTRUSTED] = "untrusted",
         [FINDING_UNLISTED] = "unlisted",   [FINDING_UNSEALED] = "unsealed",
-        [FINDING_IGNORED] = "ignored",
+        [FINDING_LATE] = "late",           [FINDING_IGNORED] = "ignored",
     };
     return names[kind];
 }
@@ -113,7 +116,7 @@ static bool is_signed_object(const struct verifier *verifier, const struct objec
 {
     if (!name->is_signed)
         return false;
-    /* The key of the latest manifest is the likeliest, so it gets a pass of its own. */
+    /* The key of the latest manifest is the likeliest, so the first pass tries only that. */
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < verifier->setup.key_count; i++) {
             const struct verifier_key *key = &verifier->setup.keys[i];
@@ -188,6 +191,26 @@ static void check_place(struct verifier *verifier)
 }
 
 /*
+ * Whoever removes an object and every manifest since then has a relay seal the other objects anew
+ * at its next start. That chain is valid, and only its times show what has happened.
+ */
+static void check_delay(struct verifier *verifier)
+{
+    const struct manifest *manifest = &verifier->manifest;
+    int64_t delay_ms = 0;
+    for (size_t i = 0; i < manifest->objects.count; i++) {
+        const struct object_name *name = &manifest->objects.items[i];
+        if (name->is_signed)
+            delay_ms = max_i64(delay_ms, manifest->sealed_at_ms - name->written_at_ms);
+    }
+    if (delay_ms >= LATE_AFTER_MS)
+        report_manifest(verifier, FINDING_LATE, verifier->number,
+                        "it seals an object %" PRId64 " hours after that was written; unless "
+                        "sealing was down so long, manifests and objects were removed",
+                        delay_ms / ONE_HOUR_MS);
+}
+
+/*
  * A relay trusts the key of any recent manifest. So if a forged manifest is left out by `from`,
  * only the objects' own signatures show what it has brought in.
  */
@@ -221,8 +244,10 @@ static void check_text(struct verifier *verifier, struct bytes text)
         return;
     }
     bool is_trusted = check_signature(verifier, text);
-    if (is_trusted)
+    if (is_trusted) {
         check_place(verifier);
+        check_delay(verifier);
+    }
     note_objects(verifier, is_trusted);
 }
 
@@ -331,6 +356,7 @@ static bool judge_unlisted(struct verifier *verifier, const char *key,
         report(verifier, FINDING_UNSEALED, key, "it waits for the next manifest");
         return true;
     }
+    /* A manifest that was left out may have it, if it comes from a clock that is ahead. */
     if (first_ms == 0 || at_ms >= first_ms + MANIFEST_CLOCK_SKEW_MS)
         report(verifier, FINDING_UNLISTED, key, "a relay wrote it, but no manifest has it");
     return false;

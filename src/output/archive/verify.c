@@ -14,7 +14,7 @@ enum {
     /* A short outage must not end hours of reading. The waits double, and add up to 25 s. */
     TRIES = 9,
     FIRST_RETRY_MS = 100,
-    /* Where the fault is likely to last. New keys may still cure it. */
+    /* For a 4xx, or a store that has never answered. Renewed keys may still cure that. */
     TRIES_IF_REFUSED = 3,
     DIRECTORY_TIMEOUT_MS = 10 * 60 * 1000,
 };

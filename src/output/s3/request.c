@@ -1,7 +1,5 @@
 #include "output/s3/request.h"
 
-#include <openssl/evp.h>
-#include <openssl/sha.h>
 #include <stdlib.h>
 
 #include "base/mem.h"
@@ -11,7 +9,6 @@
 enum {
     MAX_ERROR_BYTES = 128 * 1024, /* also the room for a reply's headers */
     MAX_LISTING_BYTES = 8 * 1024 * 1024,
-    MAX_OBJECT_BYTES = 1024 * 1024 * 1024,
     MAX_EMPTY_PAGES = 1000,
 };
 
@@ -33,7 +30,7 @@ static void start(struct s3_request *request, enum s3_operation operation,
         sigv4_add_encoded(&request->path, key, true);
     }
     if (operation != S3_PUT)
-        mem_must(SHA256((const unsigned char *)"", 0, request->sha256));
+        request->sha256 = sha256_of(BYTES(""));
 }
 
 void s3_request_put(struct s3_request *request, const struct location *location,
@@ -42,14 +39,14 @@ void s3_request_put(struct s3_request *request, const struct location *location,
     start(request, S3_PUT, location, put.key);
     request->content_type = mem_strdup(put.content_type);
     request->body = put.body;
-    memcpy(request->sha256, put.sha256, sizeof request->sha256);
+    request->sha256 = put.sha256;
 }
 
 void s3_request_get(struct s3_request *request, const struct location *location, const char *key,
                     size_t max_bytes)
 {
     start(request, S3_GET, location, key);
-    request->max_bytes = max_bytes < MAX_OBJECT_BYTES ? max_bytes : MAX_OBJECT_BYTES;
+    request->max_bytes = max_bytes;
 }
 
 void s3_request_list(struct s3_request *request, const struct location *location,
@@ -67,13 +64,13 @@ void s3_request_list(struct s3_request *request, const struct location *location
 /* A bucket with Object Lock takes no object without a checksum, whatever the signature covers. */
 static void add_put_headers(struct s3_request *request, const struct s3_settings *settings)
 {
-    unsigned char checksum[(OBJECT_SHA256_SIZE + 2) / 3 * 4 + 1];
-    EVP_EncodeBlock(checksum, request->sha256, OBJECT_SHA256_SIZE);
     struct headers *headers = &request->headers;
     headers_add(headers, "Content-Type", request->content_type);
     headers_add(headers, "If-None-Match", "*");
     headers_add(headers, "X-Amz-Sdk-Checksum-Algorithm", "SHA256");
-    headers_add(headers, "X-Amz-Checksum-Sha256", (const char *)checksum);
+    notation_add_base64(headers_begin(headers, "X-Amz-Checksum-Sha256"), &request->sha256,
+                        sizeof request->sha256, BASE64_PLAIN);
+    headers_end(headers);
     if (settings->kms_key_id[0]) {
         headers_add(headers, "X-Amz-Server-Side-Encryption", "aws:kms");
         headers_add(headers, "X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id", settings->kms_key_id);
@@ -236,7 +233,10 @@ enum s3_next s3_request_read(struct s3_request *request, const struct location *
                              : read_refusal(request, location, keys_source, response, reply);
 }
 
-/* S3 repeats a request whose signature is wrong, also in a hex with spaces that hides the token. */
+/*
+ * For a wrong signature S3 echoes the request, and with it the session token, also as hex bytes
+ * that blanking would not recognise. So the excerpt ends where that echo begins.
+ */
 struct bytes s3_request_excerpt(struct s3_request *request, const struct reply *reply, size_t limit)
 {
     struct bytes text = reply->body, echo = BYTES("<CanonicalRequest");

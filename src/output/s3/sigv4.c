@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <openssl/hmac.h>
-#include <openssl/sha.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -23,15 +22,6 @@ void sigv4_add_encoded(struct buf *out, const char *text, bool is_path)
             buf_add_char(out, (char)*c);
         else
             buf_printf(out, "%%%02X", *c);
-    }
-}
-
-static void add_hex(struct buf *out, const unsigned char *hash)
-{
-    static const char digits[] = "0123456789abcdef";
-    for (size_t i = 0; i < SHA256_DIGEST_LENGTH; i++) {
-        buf_add_char(out, digits[hash[i] >> 4]);
-        buf_add_char(out, digits[hash[i] & 0xf]);
     }
 }
 
@@ -77,11 +67,10 @@ static void add_request_hash(struct buf *out, struct buf *signed_names,
     buf_printf(&canonical, "%s\n%s\n%s\n", request->method, request->path, request->query);
     add_canonical_headers(&canonical, signed_names, headers);
     buf_printf(&canonical, "\n%s\n", buf_text(signed_names));
-    add_hex(&canonical, request->body_sha256);
+    notation_add_sha256(&canonical, &request->body_sha256);
 
-    unsigned char hash[SHA256_DIGEST_LENGTH];
-    mem_must(SHA256((const unsigned char *)canonical.data, canonical.size, hash));
-    add_hex(out, hash);
+    struct sha256 hash = sha256_of(buf_bytes(&canonical));
+    notation_add_sha256(out, &hash);
     file_discard(&canonical);
 }
 
@@ -90,14 +79,14 @@ static void add_signature(struct buf *out, struct secret secret, const char *con
 {
     struct buf key = {0};
     buf_printf(&key, "AWS4%s", secret.exposed);
-    unsigned char mac[SHA256_DIGEST_LENGTH] = {0};
+    struct sha256 mac = {0};
     for (; *texts; texts++) {
         mem_must(HMAC(EVP_sha256(), key.data, (int)key.size, (const unsigned char *)*texts,
-                      strlen(*texts), mac, NULL));
+                      strlen(*texts), mac.bytes, NULL));
         key.size = 0;
-        buf_add(&key, (struct bytes){(const char *)mac, sizeof mac});
+        buf_add(&key, (struct bytes){(const char *)mac.bytes, sizeof mac.bytes});
     }
-    add_hex(out, mac);
+    notation_add_sha256(out, &mac);
     file_discard(&key);
 }
 
@@ -111,7 +100,7 @@ void sigv4_sign(const struct sigv4_request *request, const struct aws_keys *keys
     (void)strftime(day, sizeof day, "%Y%m%d", &utc);
 
     headers_add(headers, "X-Amz-Date", moment);
-    add_hex(headers_begin(headers, "X-Amz-Content-Sha256"), request->body_sha256);
+    notation_add_sha256(headers_begin(headers, "X-Amz-Content-Sha256"), &request->body_sha256);
     headers_end(headers);
     if (secret_is_set(keys->session_token))
         headers_add(headers, "X-Amz-Security-Token", keys->session_token.exposed);
