@@ -11,7 +11,11 @@ FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,tests/fuzz/fuzz_format.c \
 	src/output/http_client/url.c \
 	src/output/nats/protocol.c src/output/nats/reply.c src/config/nkey.c \
 	src/output/syslog/relp.c \
-	src/base/buf.c src/base/error.c src/base/mem.c src/base/spelling.c)
+	$(addprefix src/output/archive/,manifest.c notation.c object_name.c) \
+	$(addprefix src/output/s3/,listing.c location.c profile.c refusal.c sigv4.c sts.c xml.c) \
+	$(addprefix src/config/,ed25519.c file.c listen.c sealing.c valid.c) \
+	src/net/address_guard.c src/output/http_client/headers.c \
+	src/base/buf.c src/base/error.c src/base/mem.c src/base/spelling.c src/base/text.c)
 
 .PHONY: fuzz
 fuzz: $(FUZZER)

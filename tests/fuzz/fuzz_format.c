@@ -1,6 +1,7 @@
 /*
- * Uses each input as a payload, a path, a match, a template, a reply and the text of every column.
- * The sanitizers judge all of it; where the input is JSON, cJSON also judges what is made of it.
+ * Uses each input as a payload, a path, a match, a template, a reply, a file and the text of every
+ * column. The sanitizers judge all of it; where the input is JSON, cJSON also judges what is made
+ * of it.
  */
 #include <assert.h>
 #include <cJSON.h>
@@ -13,8 +14,12 @@
 #include "event/redactor.h"
 #include "format/formats.h"
 #include "format/shaping.h"
+#include "output/archive/manifest.h"
 #include "output/http/api.h"
 #include "output/nats/reply.h"
+#include "output/s3/listing.h"
+#include "output/s3/refusal.h"
+#include "output/s3/sts.h"
 #include "output/syslog/relp.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -282,6 +287,61 @@ static void as_relp_input(struct bytes input)
     }
 }
 
+/* Keys that are accepted go into headers. */
+static void check_aws_keys(bool are_accepted, struct profile *keys)
+{
+    assert(!are_accepted ||
+           (keys->id.size > 0 && keys->secret.size > 0 &&
+            strcspn(buf_text(&keys->id), " \r\n") == keys->id.size &&
+            strcspn(buf_text(&keys->session_token), " \r\n") == keys->session_token.size));
+    profile_free(keys);
+}
+
+static void as_credentials_file(struct bytes input)
+{
+    struct profile keys = {0};
+    check_aws_keys(profile_read(input, "a", &keys, &error), &keys);
+}
+
+/* As a listing and an error of S3, and as the keys from STS. */
+static void as_aws_reply(struct bytes input)
+{
+    char prefix[] = "p/", after[] = "p/1";
+    struct s3_listing_request request = {prefix, after, .limit = 2};
+    struct s3_listing listing = {0};
+    if (s3_listing_read(input, &request, &listing, &error)) {
+        assert(listing.count <= request.limit);
+        for (size_t i = 0; i < listing.count; i++)
+            assert(strcmp(listing.keys[i], after) > 0 && strcmp(listing.keys[i], "p0") < 0);
+    }
+    s3_listing_free(&listing);
+
+    struct verdict verdict = {0};
+    struct refused_request refused = {"bucket", "region", "s3:PutObject", .keys_source = "a file"};
+    (void)refusal_judge(&(struct reply){400, .body = input}, &refused, &verdict);
+    assert(verdict.kind != VERDICT_ACCEPTED && !strpbrk(verdict.reason.text, "\r\n<"));
+
+    struct profile keys = {0};
+    time_t expires_at_s;
+    check_aws_keys(
+        sts_read_reply(&(struct reply){200, .body = input}, &keys, &expires_at_s, &error), &keys);
+}
+
+/* Each object that a manifest yields must stand in its text, spelled as a relay spells it. */
+static void as_manifest(struct bytes input)
+{
+    struct manifest manifest;
+    if (!manifest_parse(input, &manifest, &error))
+        return;
+    for (size_t i = 0; i < manifest.objects.count; i++) {
+        scratch.size = 0;
+        object_name_add_key(&scratch, &manifest.objects.items[i]);
+        assert(memmem(input.data, input.size, scratch.data, scratch.size));
+    }
+    (void)manifest_is_signed_by(input, &manifest.key);
+    object_names_free(&manifest.objects);
+}
+
 /* The default texts, with every flag and choice set to `variant`. Free the values. */
 static struct format_settings settings_for(const struct format *format, bool variant)
 {
@@ -347,6 +407,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     as_path(input);
     as_nats_input(input);
     as_relp_input(input);
+    as_credentials_file(input);
+    as_manifest(input);
+    if (size > 0 && data[0] == '<')
+        as_aws_reply(input);
     if (size % 2 == 0)
         as_shaped_payload(input);
     else
