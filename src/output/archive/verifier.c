@@ -9,6 +9,7 @@
 
 #include "base/mem.h"
 #include "base/minmax.h"
+#include "base/prefix.h"
 
 enum {
     ONE_HOUR_MS = 60 * 60 * 1000,
@@ -366,8 +367,8 @@ bool verifier_wants_object(struct verifier *verifier, const char *key)
 {
     struct object_name name;
     /* Without a manifest that can be trusted, every object would be reported, to no purpose. */
-    if (verifier->summary.last_sealed_at_ms == 0 ||
-        strncmp(key, MANIFEST_PREFIX, strlen(MANIFEST_PREFIX)) == 0 || is_listed(verifier, key))
+    if (verifier->summary.last_sealed_at_ms == 0 || starts_with(key, MANIFEST_PREFIX) ||
+        is_listed(verifier, key))
         return false;
     if (object_name_parse(bytes_of(key), &name))
         return judge_unlisted(verifier, key, &name);

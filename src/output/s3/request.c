@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/mem.h"
+#include "base/prefix.h"
 #include "base/version.h"
 #include "output/s3/refusal.h"
 
@@ -89,7 +90,7 @@ static void note_secrets(struct s3_request *request, const struct stream_config 
     for (size_t i = 0; i < stream->shaping_secrets.count; i++)
         secret_set_add(secrets, bytes_of(stream->shaping_secrets.items[i].exposed));
     for (char *line = NULL; (line = headers_next(&request->headers, line));)
-        if (strncmp(line, "Authorization:", strlen("Authorization:")) == 0)
+        if (starts_with(line, "Authorization:"))
             secret_set_add(secrets, bytes_of(strrchr(line, '=') + 1));
 }
 
