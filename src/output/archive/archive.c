@@ -14,6 +14,7 @@
 #include "output/archive/sealer.h"
 #include "output/excerpt.h"
 #include "output/gzip.h"
+#include "output/messages.h"
 
 #define CONTENT_TYPE "application/gzip"
 
@@ -157,8 +158,7 @@ static void save_excerpt(struct upload *upload, const struct stream_config *stre
     if (stream->attempts.log == ATTEMPTS_NONE || stream->attempts.request_bytes == 0)
         return;
     struct secret_set secrets = {0};
-    for (size_t i = 0; i < stream->shaping_secrets.count; i++)
-        secret_set_add(&secrets, bytes_of(stream->shaping_secrets.items[i].exposed));
+    messages_add_secrets(&secrets, stream);
     excerpt_add(&upload->excerpt, buf_bytes(&upload->body), true,
                 (size_t)stream->attempts.request_bytes, &secrets);
     secret_set_free(&secrets);

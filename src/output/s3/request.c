@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/prefix.h"
 #include "base/version.h"
+#include "output/messages.h"
 #include "output/s3/refusal.h"
 
 enum {
@@ -87,8 +88,7 @@ static void note_secrets(struct s3_request *request, const struct stream_config 
     secret_set_add(secrets, bytes_of(keys->secret.exposed));
     secret_set_add(secrets, bytes_of(keys->session_token.exposed));
     secret_set_add(secrets, bytes_of(stream->redact_key.exposed));
-    for (size_t i = 0; i < stream->shaping_secrets.count; i++)
-        secret_set_add(secrets, bytes_of(stream->shaping_secrets.items[i].exposed));
+    messages_add_secrets(secrets, stream);
     for (char *line = NULL; (line = headers_next(&request->headers, line));)
         if (starts_with(line, "Authorization:"))
             secret_set_add(secrets, bytes_of(strrchr(line, '=') + 1));
