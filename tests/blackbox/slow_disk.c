@@ -18,6 +18,7 @@ int fsync(int fd)
     return (int)syscall(SYS_fsync, fd);
 }
 
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): libc's are reserved
 int open(const char *path, int flags, ...)
 {
     const char *flag = getenv("SLOW_DISK");
