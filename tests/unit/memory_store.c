@@ -162,10 +162,10 @@ struct verification store_verify(struct memory_store *store, struct verifier_set
                                  struct ed25519_private *const *keys)
 {
     struct verification result = {0};
-    struct verifier_key public[4] = {0};
+    struct verifier_key trusted[4] = {0};
     for (; keys[setup.key_count]; setup.key_count++)
-    public[setup.key_count].key = ed25519_public_of(keys[setup.key_count]);
-    setup.keys = public;
+        trusted[setup.key_count].key = ed25519_public_of(keys[setup.key_count]);
+    setup.keys = trusted;
     setup.from = setup.from ? setup.from : 1;
     setup.now_ms = START_MS + 100 * HOUR_MS;
     setup.found = on_finding;
