@@ -9,6 +9,6 @@ BEGIN {
 
 FNR == 1                            { title = substr($0, 3) }
 /^## / && FILENAME ~ /destinations/ { title = substr($0, 4) }
-/^\| (setting|key) \| default \|/   { print "\n### " title "\n"; in_table = 1 }
+/^\| setting \| default \|/         { print "\n### " title "\n"; in_table = 1 }
 !/^\|/                              { in_table = 0 }
 in_table
