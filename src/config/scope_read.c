@@ -54,7 +54,7 @@ static bool descend(const struct scope *scope, const struct key *key)
 {
     struct layers above = key->section ? *scope_layers_of(scope, key->section) : scope->root;
     struct layers found = {child(above.own, key->name), child(above.inherited, key->name)};
-    if (key->also_direct && !find_direct(scope, key, &found))
+    if (key->section && key->also_direct && !find_direct(scope, key, &found))
         return false;
     const struct node_entry *own = found.own;
     const struct node_entry *inherited = found.inherited;

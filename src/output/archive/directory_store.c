@@ -176,6 +176,7 @@ static struct job *first_ended(struct directory *directory)
 {
     pthread_mutex_lock(&lock);
     struct job *job = TAILQ_FIRST(&directory->jobs);
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that TAILQ_REMOVE changes the head
     while (job && !job->has_ended)
         job = TAILQ_NEXT(job, link);
     pthread_mutex_unlock(&lock);
