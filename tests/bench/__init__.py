@@ -1,1 +1,1 @@
-"""The benchmark. docs/performance.md gives its method, and bench.mk the ways to run it."""
+"""The benchmark. docs/benchmark.md gives its method, and bench.mk the ways to run it."""

@@ -1,5 +1,5 @@
 # `make bench` runs every measure, `make bench-quick` the four main ones at 40% of their size, and
-# `make soak` the soak. docs/performance.md explains them and these variables:
+# `make soak` the soak. docs/benchmark.md explains them and these variables:
 #
 #     make bench ONLY=drain,latency WITH=outboxd,loop REPEATS=5 SCALE=0.5 LOOPS=2
 #     make bench ONLY=standby WITH=outboxd OUTBOXD=/usr/bin/outboxd

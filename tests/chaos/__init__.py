@@ -1,1 +1,1 @@
-"""Real relays under faults, judged by a receiver's own ledger. docs/delivery.md has the method."""
+"""Real relays under faults, judged by a receiver's own ledger. docs/chaos.md has the method."""
