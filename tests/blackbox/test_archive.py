@@ -109,7 +109,7 @@ def test_relays_that_compete_and_crash_keep_one_chain(rig, archive):
 def test_a_missing_directory_holds_the_events(rig, archive, tmp_path):
     archive.path = tmp_path / "unmounted/archive"
     rig.migrate({"audit": archive.stream()}, attempts={"request_bytes": 100})
-    assert f"cannot write to the directory {archive.path}: No such file" in rig.outboxd.run(
+    assert f"the directory {archive.path} is missing" in rig.outboxd.run(
         "ping", "audit", status=1).stdout
     rig.outboxd.start()
     ids = rig.db.emit(3)

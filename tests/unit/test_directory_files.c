@@ -79,9 +79,20 @@ END_TEST
 
 START_TEST(the_top_is_made_but_not_its_parent)
 {
-    top = arena_printf(&arena, "%s/unmounted/top", base);
     ck_assert_str_eq(list("", "", 10), "");
-    ck_assert_int_eq(put("a/b", "", false), ENOENT);
+    top = arena_printf(&arena, "%s/unmounted/top", base);
+    ck_assert_int_eq(put("a/b", "", false), FILES_ARE_AWAY);
+}
+END_TEST
+
+START_TEST(a_disk_that_is_away_is_not_an_empty_one)
+{
+    top = arena_printf(&arena, "%s/unmounted/top", base);
+    struct buf content = {0};
+    struct file_list found = {0};
+    ck_assert_int_eq(directory_files_get(top, "a/b", 10, &content), FILES_ARE_AWAY);
+    ck_assert_int_eq(directory_files_list(top, (struct object_range){"", "", 10}, &found),
+                     FILES_ARE_AWAY);
 }
 END_TEST
 
@@ -127,6 +138,7 @@ Suite *test_suite(void)
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_loop_test(tests, a_put_overwrites_nothing_and_leaves_no_draft, 0, 2);
     tcase_add_test(tests, the_top_is_made_but_not_its_parent);
+    tcase_add_test(tests, a_disk_that_is_away_is_not_an_empty_one);
     tcase_add_test(tests, keys_are_listed_in_the_order_of_their_bytes);
     tcase_add_test(tests, links_and_pipes_are_listed_but_never_followed_or_read);
     tcase_add_test(tests, nesting_has_a_limit);

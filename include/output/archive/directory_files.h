@@ -7,10 +7,19 @@
  */
 #pragma once
 
+#include <errno.h>
 #include <stdint.h>
 
 #include "base/buf.h"
 #include "output/archive/object_store.h"
+
+/*
+ * The status when the top is out of reach, as on a disk that is not mounted. It must not pass for a
+ * missing file or an empty listing, on which a relay would base its next manifest.
+ */
+enum {
+    FILES_ARE_AWAY = ENOMEDIUM
+};
 
 struct file_to_put {
     const char *top, *key;
@@ -37,8 +46,8 @@ struct file_list {
 
 /*
  * Lists all but directories, and reads only those directories that can hold keys of the range. A
- * directory that is nested too deep is listed like a file. A missing top has no keys. E2BIG: a
- * directory has more than FILES_MAX_ENTRIES.
+ * directory that is nested too deep is listed like a file. A top that is missing from its parent
+ * has no keys. E2BIG: a directory has more than FILES_MAX_ENTRIES.
  */
 int directory_files_list(const char *top, struct object_range range, struct file_list *list);
 

@@ -53,7 +53,7 @@ enum descent {
     DESCENT_MAKES_AND_SYNCS, /* also what another thread or relay has just made */
 };
 
-/* These three return a descriptor, or -1 and errno. This one closes `parent`. */
+/* These four return a descriptor, or -1 and errno. This one closes `parent`. */
 static int descend(int parent, const char *name, int flags, enum descent descent)
 {
     int fd = openat(parent, name, AS_DIRECTORY | flags);
@@ -70,22 +70,30 @@ static int descend(int parent, const char *name, int flags, enum descent descent
     return after_closing(parent, fd);
 }
 
-static int open_top(const char *top, enum descent descent)
+static int open_existing(const char *path)
 {
-    int fd = open(top, AS_DIRECTORY);
-    const char *slash = strrchr(top, '/');
-    if (fd >= 0 || errno != ENOENT || descent == DESCENT_OPENS || !slash)
-        return fd;
-    char *above = mem_printf("%.*s/", (int)(slash - top), top);
-    fd = open(above, AS_DIRECTORY);
-    free(above);
-    return fd < 0 ? fd : descend(fd, slash + 1, 0, DESCENT_MAKES);
+    int fd = open(path, AS_DIRECTORY);
+    if (fd < 0 && errno == ENOENT)
+        errno = FILES_ARE_AWAY;
+    return fd;
 }
 
-/* The directory that holds the key's file. Leaves the file's name in `key`. */
-static int open_directory_of(const char *top, const char **key, enum descent descent)
+/* ENOENT: its parent is there, but the top has not been made. */
+static int open_top(const char *top, enum descent descent)
 {
-    int fd = open_top(top, descent);
+    int fd = open_existing(top);
+    const char *slash = strrchr(top, '/');
+    if (fd >= 0 || errno != FILES_ARE_AWAY || !slash)
+        return fd;
+    char *above = mem_printf("%.*s/", (int)(slash - top), top);
+    fd = open_existing(above);
+    free(above);
+    return fd < 0 ? fd : descend(fd, slash + 1, 0, descent);
+}
+
+/* From the top, in `fd`, to the directory of the key's file. Leaves the file's name in `key`. */
+static int open_directory_of(int fd, const char **key, enum descent descent)
+{
     for (const char *slash = strchr(*key, '/'); fd >= 0 && slash; slash = strchr(*key, '/')) {
         char *name = mem_printf("%.*s", (int)(slash - *key), *key);
         fd = descend(fd, name, O_NOFOLLOW, descent);
@@ -155,8 +163,9 @@ static int put_by_named_draft(int directory, const char *name, const struct file
 int directory_files_put(const struct file_to_put *file)
 {
     const char *name = file->key;
-    int directory = open_directory_of(
-        file->top, &name, file->has_synced_path ? DESCENT_MAKES : DESCENT_MAKES_AND_SYNCS);
+    int directory =
+        open_directory_of(open_top(file->top, DESCENT_MAKES), &name,
+                          file->has_synced_path ? DESCENT_MAKES : DESCENT_MAKES_AND_SYNCS);
     if (directory < 0)
         return errno;
     int status = file->names_draft ? EOPNOTSUPP : put_by_unnamed_draft(directory, name, file);
@@ -205,7 +214,7 @@ static int read_file(int directory, const char *name, size_t max_bytes, struct b
 
 int directory_files_get(const char *top, const char *key, size_t max_bytes, struct buf *content)
 {
-    int directory = open_directory_of(top, &key, DESCENT_OPENS);
+    int directory = open_directory_of(open_existing(top), &key, DESCENT_OPENS);
     if (directory < 0)
         return errno == ELOOP || errno == ENOTDIR ? ENOENT : errno;
     return after_closing(directory, read_file(directory, key, max_bytes, content));

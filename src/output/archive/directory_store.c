@@ -104,8 +104,6 @@ static void *run_job(void *context)
 static const char *remedy_for(const struct job *job, int status)
 {
     switch (status) {
-    case ENOENT:
-        return "; make it, or mount its disk";
     case EROFS:
         return "; under systemd, add it to the unit's ReadWritePaths=";
     case EACCES:
@@ -128,6 +126,11 @@ static struct object_reply failure_of(const struct directory *directory, const s
     if (shortage_of(status) || (status == EAGAIN && !job->has_thread)) {
         reply.verdict.kind = VERDICT_NOT_SENT;
         shortage_explain(status, reason);
+        return reply;
+    }
+    if (status == FILES_ARE_AWAY) {
+        error_set(reason, "the directory %s is missing; make it, or mount its disk",
+                  directory->top);
         return reply;
     }
     if (status == ETIMEDOUT)
