@@ -49,7 +49,8 @@ def passes(name: str, options: argparse.Namespace) -> bool:
     shutil.rmtree(directory, ignore_errors=True)
     directory.mkdir(parents=True)
     began = time.monotonic()
-    with Trial(options.outboxd, directory, options.seed, faults, stalls=name != "calm") as trial:
+    with Trial(options.outboxd, directory, options.seed, faults, stalls=name != "calm",
+               basic=name == "order") as trial:
         audits = trial.run(load)
 
     print(f"{trial.summary()}\nsettled and counted after {time.monotonic() - began:.0f} s\n")

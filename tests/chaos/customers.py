@@ -80,6 +80,10 @@ class Customers:
         while not over.wait(self._choose.expovariate(1 / _MEAN_PAUSE)):
             self._act(self._choose.choice(_IDS), self._choose.random())
 
+    def summary(self) -> str:
+        return (f"{len(self.created)} endpoints created, {len(self.created) - len(self.living)} "
+                f"deleted, {self.changes} changes")
+
     def _act(self, id: str, fate: float) -> None:
         endpoint = self.living.get(id)
         if not endpoint or (id in _PASSED_ON and fate < 0.15):

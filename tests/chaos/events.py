@@ -6,6 +6,7 @@ from typing import NamedTuple, Optional
 
 # Producers below this number insert a transaction's events at once, and the others one by one.
 BULK_PRODUCERS = 8
+FIRST_WITHOUT_TENANTS = 1000  # producers from this number on give no event a tenant
 MAX_STEPS = 4  # the most events of a stepwise transaction
 AGGREGATES_EACH = 40
 FLAGGED, REFUNDED, SHIPPED = "order.flagged", "order.refunded", "order.shipped"
@@ -71,6 +72,8 @@ class Event(NamedTuple):
     @property
     def tenant(self) -> Optional[str]:
         """Two of each producer's aggregates have one, so a large insert has two tenants."""
+        if self.producer >= FIRST_WITHOUT_TENANTS:
+            return None
         group = self._group
         return TENANTS[(self.producer + group) % len(TENANTS)] if group in (1, 2) else None
 

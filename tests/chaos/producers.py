@@ -10,7 +10,7 @@ from typing import Iterator, NamedTuple
 
 import psycopg2
 
-from .events import BULK_PRODUCERS, FLAGGED, MAX_STEPS, Event
+from .events import BULK_PRODUCERS, FIRST_WITHOUT_TENANTS, FLAGGED, MAX_STEPS, Event
 from .processes import CONTEXT, call_in_process, is_orphan
 
 _GROUP_SIZE = 8
@@ -191,8 +191,8 @@ class Stepwise(Workload):
     finish in turn, so the claim that one commit causes is under way as the next one commits.
     """
 
-    def __init__(self, group: int, url: str, seed: int) -> None:
-        first = BULK_PRODUCERS + group * _GROUP_SIZE
+    def __init__(self, group: int, url: str, seed: int, tenants: bool) -> None:
+        first = (BULK_PRODUCERS if tenants else FIRST_WITHOUT_TENANTS) + group * _GROUP_SIZE
         super().__init__(range(first, first + _GROUP_SIZE), url, seed)
 
     @property

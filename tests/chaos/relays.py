@@ -23,12 +23,15 @@ class Host(Outboxd):
     """Without faults nothing times out, so no lease or rescan can cover up a stranded event."""
 
     def __init__(self, directory: Path, binary: Path, route: Route, destination_url: str,
-                 other_streams: dict[str, dict], faults: bool) -> None:
+                 other_streams: dict[str, dict], faults: bool, has_endpoints: bool) -> None:
         directory.mkdir(parents=True)
         super().__init__(directory, route.url(), binary)
         self.route = route
         self.env["CHAOS_RELAY_LOG"] = "none"
         headers = {RELAY_HEADER: "${CHAOS_RELAY_LOG}"}
+        endpoints = {"allow_networks": ["127.0.0.1"], "secret_key": "chaos" * 8,
+                     "types": {name: {"schemes": ["http"], "http": {"headers": headers}, **keys}
+                               for name, keys in TYPES.items()}}
         self.configure(
             database={"poll_interval": "200ms", "lease": LEASE if faults else "1h"},
             shutdown_timeout=SHUTDOWN_TIMEOUT,
@@ -36,9 +39,7 @@ class Host(Outboxd):
             defaults={"retry": {"base": "50ms", "max": "1s", "max_attempts": 0},
                       "circuit_breaker": {"cooldown": "300ms"},
                       "http": {"timeout": HTTP_TIMEOUT if faults else "1h", "headers": headers}},
-            endpoints={"allow_networks": ["127.0.0.1"], "secret_key": "chaos" * 8,
-                       "types": {name: {"schemes": ["http"], "http": {"headers": headers}, **keys}
-                                 for name, keys in TYPES.items()}},
+            **({"endpoints": endpoints} if has_endpoints else {}),
             streams={**{name: {"url": f"{destination_url}/{name}", **keys}
                         for name, keys in STREAMS.items()}, **other_streams})
 

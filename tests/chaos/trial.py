@@ -44,12 +44,15 @@ class Load(NamedTuple):
 
 
 class Trial(ExitStack):
-    """`directory` gets the files that evidence.py lists."""
+    """`directory` gets the files that evidence.py lists.
+
+    A `basic` trial has no tenant, no endpoint and no output but HTTP, so version 0.1 can run it.
+    """
 
     def __init__(self, binary: Path, directory: Path, seed: int, plan: list[Planned],
-                 stalls: bool) -> None:
+                 stalls: bool, basic: bool) -> None:
         super().__init__()
-        self.stalls = stalls
+        self.stalls, self.basic = stalls, basic
         self.binary, self.directory, self.seed, self.plan = binary, directory, seed, plan
         self.inflicted: list[str] = []
         self.stuck: dict[str, int] = {}
@@ -59,23 +62,21 @@ class Trial(ExitStack):
         self._start(load)
         self._produce(load)
         self._settle()
-        self._await_seals()
+        if not self.basic:
+            self._await_seals()
         for host in self.hosts.values():
             host.terminate()
         return self._audit()
 
     def summary(self) -> str:
-        created = self.customers.created
         kinds = ", ".join(f"{count} {kind}"
                           for kind, count in sorted(Counter(self.inflicted).items()))
         counts = [producer.counts for producer in self.producers]
         return (f"{sum(group.progress for group in self.stepwise):,} stepwise transactions, "
                 f"{sum(each.rolled_back for each in counts):,} events rolled back, "
                 f"{sum(each.late for each in counts):,} committed late\n"
-                f"{len(created)} endpoints created, {len(created) - len(self.customers.living)} "
-                f"deleted, {self.customers.changes} changes\n"
-                f"{self.chain.summary()}\n"
-                f"{len(self.inflicted)} faults{kinds and ': '}{kinds}")
+                + ("" if self.basic else f"{self.customers.summary()}\n{self.chain.summary()}\n")
+                + f"{len(self.inflicted)} faults{kinds and ': '}{kinds}")
 
     def _start(self, load: Load) -> None:
         self.timeline = self.enter_context(closing(Journal(self.directory / "faults.log")))
@@ -83,29 +84,37 @@ class Trial(ExitStack):
         self.servers = self.enter_context(Servers(self.directory))
         self.servers.start()
         self.destination = self.enter_context(Destination(self.requests))
-        self.disk = Disk(self.directory)
-        self.outputs = {"relp": self.enter_context(closing(RelpServer(self.directory))),
-                        "archive": self.disk,
-                        "nats": self.enter_context(closing(NatsServer(self.directory)))}
+        self.outputs = {} if self.basic else self._start_outputs()
         streams = {name: output.stream() for name, output in self.outputs.items()}
         self.hosts = {
             name: self.enter_context(Host(self.directory / name, self.binary,
                                           open_route(self, self.servers.ports),
-                                          self.destination.url, streams, faults=bool(self.plan)))
+                                          self.destination.url, streams, faults=bool(self.plan),
+                                          has_endpoints=not self.basic))
             for name in (f"relay-{number + 1}" for number in range(RELAYS))}
         self.hosts["relay-1"].run("migrate")
         self.servers.db.execute(ORDERS)
+        if self.basic:  # the producers' statement names it
+            self.servers.db.execute("ALTER TABLE outbox.events ADD IF NOT EXISTS tenant text")
         if self.stalls:
             run_between_statements(self.servers.db, STALL)
         for host in self.hosts.values():
             host.launch()
         url = url_of(self.servers.ports)
         self.bulk = [Bulk(number, url, self.seed) for number in range(BULK_PRODUCERS)]
-        self.stepwise = [Stepwise(group, url, self.seed) for group in range(load.groups)]
+        self.stepwise = [Stepwise(group, url, self.seed, tenants=not self.basic)
+                         for group in range(load.groups)]
         self.producers = [producer for workload in self.bulk + self.stepwise
                           for producer in workload.producers]
-        self.customers = Customers(self.producers, self.destination.endpoints, url,
-                                   self.destination.url, self.seed)
+        if not self.basic:
+            self.customers = Customers(self.producers, self.destination.endpoints, url,
+                                       self.destination.url, self.seed)
+
+    def _start_outputs(self) -> dict[str, Output]:
+        self.disk = Disk(self.directory)
+        return {"relp": self.enter_context(closing(RelpServer(self.directory))),
+                "archive": self.disk,
+                "nats": self.enter_context(closing(NatsServer(self.directory)))}
 
     def _produce(self, load: Load) -> None:
         victims = {"database": self.servers, "receiver": self.destination, **self.hosts,
@@ -122,8 +131,9 @@ class Trial(ExitStack):
                 producing = [pool.submit(workload.run, quota, load.seconds, faults_over,
                                          self._given_up)
                              for workload, quota in quotas.items()]
-                changing = pool.submit(self.customers.run, produced, self._given_up)
-                for task in as_completed([*torments, *producing, changing]):
+                changing = [] if self.basic else [
+                    pool.submit(self.customers.run, produced, self._given_up)]
+                for task in as_completed([*torments, *producing, *changing]):
                     task.result()
                     if all(torment.done() for torment in torments):
                         faults_over.set()
@@ -146,11 +156,13 @@ class Trial(ExitStack):
             self.inflicted.append(fault.inflict.__name__)
 
     def _settle(self) -> None:
-        self.servers.db.execute("UPDATE outbox.endpoints SET paused = false")
+        backlogs = "SELECT stream, pending FROM outbox.stream_health WHERE pending > 0"
+        if not self.basic:
+            self.servers.db.execute("UPDATE outbox.endpoints SET paused = false")
+            backlogs += (" UNION ALL SELECT endpoint, pending FROM outbox.endpoint_health"
+                         " WHERE pending > 0")
         least, since = float("inf"), time.monotonic()
-        while pending := dict(self.servers.db.query(
-                "SELECT stream, pending FROM outbox.stream_health WHERE pending > 0 UNION ALL "
-                "SELECT endpoint, pending FROM outbox.endpoint_health WHERE pending > 0")):
+        while pending := dict(self.servers.db.query(backlogs)):
             if sum(pending.values()) < least:
                 least, since = sum(pending.values()), time.monotonic()
             elif time.monotonic() - since > PATIENCE:
@@ -197,10 +209,11 @@ class Trial(ExitStack):
                 ordered="ordered" in keys, may_repeat=bool(self.plan) and not drops_repeats)
             if audits[stream].cases:
                 evidence.write(self.directory / "evidence.txt", stream, audits[stream].cases)
-        self.chain = Chain(self.disk.archive, self.hosts.values())
-        audits["archive"].findings += self.chain.findings(self.hosts["relay-1"])
-        audits.update(self._audit_endpoints({event for event in committed if event.tenant},
-                                            evidence))
+        if not self.basic:
+            self.chain = Chain(self.disk.archive, self.hosts.values())
+            audits["archive"].findings += self.chain.findings(self.hosts["relay-1"])
+            audits.update(self._audit_endpoints({event for event in committed if event.tenant},
+                                                evidence))
         for stream, pending in self.stuck.items():
             audits[stream if stream in audits else "living endpoints"].findings.append(
                 f"{pending} of {stream} stuck for {PATIENCE} s without a fault")
