@@ -17,6 +17,9 @@ enum severity {
 /* Knows syslog's words too, in any case. No word, or an unknown one, is info. */
 enum severity audit_severity(struct bytes word);
 
+/* The same word as a level of syslog, which GELF uses too: from 6 for info to 2 for critical. */
+int audit_syslog_level(struct bytes word);
+
 /* The entry of `words`, which are lower case, that equals `word` in any case; else empty. */
 struct bytes audit_word(struct bytes word, const struct bytes *words, size_t count);
 

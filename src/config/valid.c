@@ -62,11 +62,6 @@ static char *url_part(const char *text, CURLUPart which, CURLUcode *code)
     return part;
 }
 
-static bool has_scheme(const char *url, const char *scheme)
-{
-    return starts_with_ignoring_case(url, scheme);
-}
-
 static bool parses_as_url(const char *text, struct error *error)
 {
     if (strpbrk(text, " \t\r\n"))
@@ -81,7 +76,7 @@ static bool parses_as_url(const char *text, struct error *error)
 
 bool valid_url(const char *text, struct error *error)
 {
-    if (!has_scheme(text, "https://") && !has_scheme(text, "http://"))
+    if (!starts_with_ignoring_case(text, "https://") && !starts_with_ignoring_case(text, "http://"))
         return error_set(error, "must start with https:// or http://");
     return parses_as_url(text, error);
 }
@@ -91,7 +86,7 @@ bool valid_proxy(const char *text, struct error *error)
     static const char *const schemes[] = {"http://",    "https://",  "socks4://",
                                           "socks4a://", "socks5://", "socks5h://"};
     for (size_t i = 0; i < COUNT_OF(schemes); i++)
-        if (has_scheme(text, schemes[i]))
+        if (starts_with_ignoring_case(text, schemes[i]))
             return parses_as_url(text, error);
     return error_set(error, "must start with http://, https://, socks4://, socks4a://, socks5:// "
                             "or socks5h://");
@@ -122,7 +117,7 @@ bool url_is_exposed(const char *url)
 {
     CURLUcode code;
     char *host = url_part(url, CURLUPART_HOST, &code);
-    bool exposed = host && has_scheme(url, "http://") && !is_loopback(host);
+    bool exposed = host && starts_with_ignoring_case(url, "http://") && !is_loopback(host);
     curl_free(host);
     return exposed;
 }
@@ -153,7 +148,8 @@ bool valid_token(const char *text, struct error *error)
 {
     if (!valid_line(text, error))
         return false;
-    if (has_scheme(text, "Bearer ") || has_scheme(text, "Splunk ") || has_scheme(text, "ApiKey "))
+    if (starts_with_ignoring_case(text, "Bearer ") || starts_with_ignoring_case(text, "Splunk ") ||
+        starts_with_ignoring_case(text, "ApiKey "))
         return error_set(error, "must be the token alone; the word before it follows from `type`");
     for (const unsigned char *c = (const unsigned char *)text; *c; c++)
         if (*c > '~')

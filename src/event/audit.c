@@ -32,6 +32,16 @@ enum severity audit_severity(struct bytes word)
     return SEVERITY_INFO;
 }
 
+int audit_syslog_level(struct bytes word)
+{
+    static const int levels[] = {[SEVERITY_INFO] = 6,
+                                 [SEVERITY_LOW] = 5,
+                                 [SEVERITY_MEDIUM] = 4,
+                                 [SEVERITY_HIGH] = 3,
+                                 [SEVERITY_CRITICAL] = 2};
+    return levels[audit_severity(word)];
+}
+
 struct bytes audit_word(struct bytes word, const struct bytes *words, size_t count)
 {
     for (size_t i = 0; word.size && i < count; i++) {

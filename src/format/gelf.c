@@ -118,10 +118,6 @@ static void add_full_envelope(struct buf *out, const struct envelope *envelope)
 static void encode(const struct format_settings *settings, const struct envelope *envelope,
                    struct buf *out)
 {
-    static const char levels[] = {
-        [SEVERITY_INFO] = '6', [SEVERITY_LOW] = '5',      [SEVERITY_MEDIUM] = '4',
-        [SEVERITY_HIGH] = '3', [SEVERITY_CRITICAL] = '2',
-    };
     const struct event *event = &envelope->event;
     const struct gelf_settings *gelf = settings->values;
     buf_add(out, BYTES("{\"version\":\"1.1\""));
@@ -130,7 +126,7 @@ static void encode(const struct format_settings *settings, const struct envelope
     buf_add(out, BYTES(",\"timestamp\":"));
     timestamp_add_seconds(out, event->occurred_at_us, 6);
     buf_add(out, BYTES(",\"level\":"));
-    buf_add_char(out, levels[audit_severity(event->severity)]);
+    buf_add_char(out, (char)('0' + audit_syslog_level(event->severity)));
 
     bool whole = add_fields(out, envelope);
     bool payload_fits = event->payload.size <= FIELD_MAX_BYTES;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "output/excerpt.h"
+#include "output/messages.h"
 #include "output/output_type.h"
 #include "output/shortage.h"
 
@@ -126,8 +127,7 @@ struct output_preview output_preview(const struct stream_config *stream,
         return plain;
 
     struct secret_set secrets = {0}, none = {0};
-    for (size_t i = 0; i < stream->shaping_secrets.count; i++)
-        secret_set_add(&secrets, bytes_of(stream->shaping_secrets.items[i].exposed));
+    messages_add_secrets(&secrets, stream);
     struct buf url = {0};
     add_blanked(&url, bytes_of(plain.url), show_url ? &none : &secrets);
     struct output_preview blanked = {.method = plain.method,

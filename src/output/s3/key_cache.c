@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/minmax.h"
+#include "base/prefix.h"
 #include "base/thread.h"
 #include "base/timer.h"
 #include "base/version.h"
@@ -166,7 +167,7 @@ static bool ask_sts(struct key_cache *cache, struct buf *file, struct error *err
 {
     const struct key_source *source = &cache->source;
     const char *token = buf_text(file);
-    if (strncmp(token, "\xef\xbb\xbf", 3) == 0)
+    if (starts_with(token, "\xef\xbb\xbf"))
         token += 3;
     token += strspn(token, " \t\r\n");
     buf_add(&cache->token, (struct bytes){token, strcspn(token, " \t\r\n")});

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/mem.h"
+#include "base/prefix.h"
 #include "config/valid.h"
 #include "output/s3/location.h"
 
@@ -70,7 +71,7 @@ static bool use_profile(const struct stream_config *stream, struct key_source *s
     source->is_last_resort = !path[0] && !profile[0];
     if (!path[0])
         path = "~/.aws/credentials";
-    bool is_at_home = strncmp(path, "~/", 2) == 0 && home[0];
+    bool is_at_home = starts_with(path, "~/") && home[0];
     source->path = is_at_home ? mem_printf("%s%s", home, path + 1) : mem_strdup(path);
     source->profile = profile[0] ? profile : "default";
     source->name = mem_printf("the profile %s", source->profile);

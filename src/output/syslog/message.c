@@ -26,12 +26,7 @@ bool syslog_is_field(struct bytes text, size_t max_size)
 
 static int priority_of(const struct syslog_settings *settings, const struct event *event)
 {
-    static const int levels[] = {[SEVERITY_INFO] = 6,
-                                 [SEVERITY_LOW] = 5,
-                                 [SEVERITY_MEDIUM] = 4,
-                                 [SEVERITY_HIGH] = 3,
-                                 [SEVERITY_CRITICAL] = 2};
-    return settings->facility % SYSLOG_FACILITIES * 8 + levels[audit_severity(event->severity)];
+    return settings->facility % SYSLOG_FACILITIES * 8 + audit_syslog_level(event->severity);
 }
 
 /* <PRI>1 TIMESTAMP HOSTNAME APP-NAME PROCID MSGID STRUCTURED-DATA, where "-" is no value. */
