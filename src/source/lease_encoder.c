@@ -89,7 +89,7 @@ void lease_encoder_load(const struct stream_config *settings, struct row_range e
         buf_room(&lease->records, PQresultMemorySize(events.rows));
     for (int i = events.first; i < events.first + events.count; i++) {
         struct event_row row;
-        event_row_read(events.rows, i, &row);
+        event_row_read(events.rows, i, events.layout, &row);
         add_row(&loading, &row);
     }
     encoder_free(encoder);

@@ -121,7 +121,7 @@ static void on_fetched(void *context, const struct answer *answer)
         return;
     }
     if (lease && check(worker, "read events", answer)) {
-        struct row_range events = {answer->rows, 0, PQntuples(answer->rows)};
+        struct row_range events = lease_fetched_rows(&op->fetch, answer->rows);
         lease_encoder_load(worker->settings, events, op->skew_us, worker->pump, lease);
     } else if (lease) {
         /* The heartbeat hands the lease back. Until then a later claim could overtake it. */
@@ -199,7 +199,7 @@ static void claim_alone(void *context, const struct claim *claim)
     struct pending_op *op = context;
     const struct lease_holder *holder = &op->holder;
     struct query *query = query_on_done(lease_claim(holder, claim), on_claimed, op);
-    run_query(op->worker, op->fetch.way <= FETCH_BULK ? PG_LANE_ALONE : PG_LANE_SHARED,
+    run_query(op->worker, lease_fetch_is_bulk(&op->fetch) ? PG_LANE_ALONE : PG_LANE_SHARED,
               query_then(query, lease_fetch(holder, &op->fetch)), on_fetched, op);
 }
 

@@ -2,10 +2,6 @@
 
 #include "pg/binary.h"
 
-enum {
-    PLAIN_COLUMNS = 10 /* of relay/read_plain.sql */
-};
-
 static void read_audit_fields(struct columns *columns, struct event *event)
 {
     event->category = columns_bytes(columns);
@@ -19,9 +15,10 @@ static void read_audit_fields(struct columns *columns, struct event *event)
     event->target_id = columns_bytes(columns);
 }
 
-void event_row_read(const PGresult *result, int row, struct event_row *out)
+void event_row_read(const PGresult *result, int row, enum event_row_layout layout,
+                    struct event_row *out)
 {
-    bool is_plain = PQnfields(result) == PLAIN_COLUMNS;
+    bool is_full = layout == EVENT_ROW_FULL;
     struct columns columns = {result, row, 0};
     struct event *event = &out->event;
     *out = (struct event_row){0};
@@ -33,12 +30,12 @@ void event_row_read(const PGresult *result, int row, struct event_row *out)
     event->aggregate_id = columns_bytes(&columns);
     event->has_aggregate_version = !columns_null(&columns);
     event->aggregate_version = columns_integer(&columns);
-    if (!is_plain)
+    if (is_full)
         read_audit_fields(&columns, event);
     event->traceparent = columns_bytes(&columns);
     event->payload = columns_bytes(&columns);
-    if (!is_plain)
+    if (is_full)
         columns.next++; /* `bytes` */
     event->tenant = columns_bytes(&columns);
-    event->is_test = !is_plain && !columns_null(&columns);
+    event->is_test = is_full && !columns_null(&columns);
 }

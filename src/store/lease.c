@@ -71,6 +71,11 @@ void lease_free_result(struct claim_result *result)
     i64_vec_free(&result->scan.open_xids);
 }
 
+bool lease_fetch_is_bulk(const struct fetch *fetch)
+{
+    return fetch->way == FETCH_PLAIN || fetch->way == FETCH_BULK;
+}
+
 struct query *lease_fetch(const struct lease_holder *holder, const struct fetch *fetch)
 {
     static const char *const statements[] = {[FETCH_PLAIN] = sql_relay_read_plain,
@@ -82,17 +87,23 @@ struct query *lease_fetch(const struct lease_holder *holder, const struct fetch 
     query_integer(query, holder->relay);
     query_integer(query, fetch->lease);
     query_integer(query, holder->policy->max_bytes + FETCH_MARGIN_BYTES);
-    if (fetch->way <= FETCH_BULK)
+    if (lease_fetch_is_bulk(fetch))
         query_integer(query, fetch->most);
     return query;
+}
+
+struct row_range lease_fetched_rows(const struct fetch *fetch, const PGresult *rows)
+{
+    return (struct row_range){rows, 0, PQntuples(rows),
+                              fetch->way == FETCH_PLAIN ? EVENT_ROW_PLAIN : EVENT_ROW_FULL};
 }
 
 bool lease_refetch(struct fetch *fetch, int64_t count, const struct answer *answer)
 {
     /* Text without a UTF-8 form, bytes that are no text, a damaged value. */
     bool is_one_events_fault = answer->state[0] && strstr("22P05 22021 XX001", answer->state);
-    if (answer->rows && fetch->way <= FETCH_BULK && PQntuples(answer->rows) < count)
-        fetch->way++;
+    if (answer->rows && lease_fetch_is_bulk(fetch) && PQntuples(answer->rows) < count)
+        fetch->way = fetch->way == FETCH_PLAIN ? FETCH_BULK : FETCH_USUAL;
     else if (!answer->rows && fetch->way != FETCH_CAREFUL && is_one_events_fault)
         fetch->way = FETCH_CAREFUL;
     else

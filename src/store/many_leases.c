@@ -102,7 +102,7 @@ struct row_range many_leases_rows_of(const PGresult *rows, int first, int64_t le
     while (beyond < PQntuples(rows) &&
            columns_integer(&(struct columns){rows, beyond, PQnfields(rows) - 1}) == lease)
         beyond++;
-    return (struct row_range){rows, first, beyond - first};
+    return (struct row_range){rows, first, beyond - first, EVENT_ROW_FULL};
 }
 
 bool many_leases_can_settle(const struct settlement *settlement)

@@ -235,8 +235,9 @@ static void compare_fetches(const struct claim_call *call)
     struct seqset seqs = store_find_lease(call->relay, call->claim.lease)->seqs;
     seqset_remove_all(&seqs, &outbox.erased);
     struct lease_holder holder = holder_of(call->relay, call->generation);
-    struct fetch fetch = {.lease = call->claim.lease, .most = call->claim.count};
-    for (fetch.way = FETCH_PLAIN; fetch.way <= FETCH_CAREFUL; fetch.way++) {
+    static const enum fetch_way ways[] = {FETCH_PLAIN, FETCH_BULK, FETCH_USUAL, FETCH_CAREFUL};
+    for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
+        struct fetch fetch = {call->claim.lease, call->claim.count, ways[i]};
         PGresult *rows = database_run(lease_fetch(&holder, &fetch));
         expect("the number of events read", seqset_count(&seqs), PQntuples(rows));
         int row = 0;

@@ -86,7 +86,7 @@ static PGresult *read_event(struct session *session, const PGresult *found, int 
         return NULL;
     }
     if (result)
-        event_row_read(result, 0, event);
+        event_row_read(result, 0, EVENT_ROW_FULL, event);
     return result;
 }
 
