@@ -11,7 +11,7 @@
 struct job {
     const struct forwarder_setup *setup;
     PGresult *script; /* the row of adopt_script.sql */
-    char *backfill;   /* the SQL of adopt_backfill.sql, for the table or the shard at hand */
+    char *backfill;   /* the SQL that copies the whole table; NULL if that is not to be run */
     int64_t copied;
 };
 
@@ -47,10 +47,9 @@ static bool write_script(struct job *job)
     return job->script != NULL;
 }
 
-/* `relation` is the table, or one of its shards. */
-static bool write_backfill(struct job *job, const char *relation)
+/* The SQL that copies `relation`: the table, or one of its shards. The caller frees it. */
+static char *write_backfill(const struct forwarder_setup *setup, const char *relation)
 {
-    const struct forwarder_setup *setup = job->setup;
     char *map = print_map(setup);
     struct buf order = {0};
     mapping_add_order(setup->mapping, &order);
@@ -58,12 +57,11 @@ static bool write_backfill(struct job *job, const char *relation)
                                    SESSION_PARAMS(setup->table->name, relation, map,
                                                   setup->condition ? setup->condition : "true",
                                                   buf_text(&order)));
-    free(job->backfill);
-    job->backfill = row ? mem_strdup(session_text(row, 0, "backfill")) : NULL;
+    char *sql = row ? mem_strdup(session_text(row, 0, "backfill")) : NULL;
     PQclear(row);
     free(map);
     buf_free(&order);
-    return job->backfill != NULL;
+    return sql;
 }
 
 static bool begin_change(struct database *database)
@@ -90,11 +88,11 @@ static bool change_trigger_and_commit(const struct forwarder_setup *setup, const
 }
 
 /* Copies the rows in the open transaction of `database`, and commits. */
-static bool backfill(struct job *job, struct database *database)
+static bool backfill(struct job *job, struct database *database, const char *sql)
 {
     struct error error;
     struct progress progress = progress_start("copying the rows");
-    PGresult *result = session_query(database->session, job->backfill, SESSION_NO_PARAMS, &error);
+    PGresult *result = session_query(database->session, sql, SESSION_NO_PARAMS, &error);
     progress_finish(&progress);
     if (!result) {
         cli_fail(CLI_FAILED, "%s", error.text);
@@ -130,9 +128,7 @@ static bool check_grants(const struct forwarder_setup *setup)
 
 static bool begin_adoption(struct job *job)
 {
-    const struct forwarder_setup *setup = job->setup;
-    bool rehearses = setup->backfills && !setup->table->has_shards;
-    return begin_change(setup->database) && (!rehearses || rehearse_backfill(job));
+    return begin_change(job->setup->database) && (!job->backfill || rehearse_backfill(job));
 }
 
 static bool create_trigger(struct job *job)
@@ -149,10 +145,21 @@ static bool create_trigger_and_keep_lock(struct job *job)
            change_trigger(setup, session_text(job->script, 0, "adoption"));
 }
 
-static bool backfill_from(struct database *database, const char *relation, void *context)
+static bool backfill_shard(struct database *database, const char *shard, void *context)
 {
     struct job *job = context;
-    return write_backfill(job, relation) && begin_change(database) && backfill(job, database);
+    char *sql = write_backfill(job->setup, shard);
+    bool done = sql && begin_change(database) && backfill(job, database, sql);
+    free(sql);
+    return done;
+}
+
+static bool backfill_table(struct job *job)
+{
+    const struct forwarder_setup *setup = job->setup;
+    if (setup->table->has_shards)
+        return shards_each(setup->database, setup->table, backfill_shard, job);
+    return begin_change(setup->database) && backfill(job, setup->database, job->backfill);
 }
 
 /* A row that the trigger has forwarded meanwhile is known by its id. */
@@ -161,7 +168,7 @@ static bool install_and_backfill_by_id(struct job *job)
     const struct forwarder_setup *setup = job->setup;
     if (!create_trigger(job))
         return false;
-    if (shards_each(setup->database, setup->table, backfill_from, job))
+    if (backfill_table(job))
         return true;
     cli_fail(CLI_FAILED, "%s is adopted, but its rows were not copied; run the command again",
              setup->table->name);
@@ -181,7 +188,7 @@ static bool install_and_backfill_by_snapshot(struct job *job)
                    database_script(&copier, sql_commands_adopt_one_snapshot) &&
                    create_trigger_and_keep_lock(job) && database_now(&copier, &snapshot_at_us) &&
                    database_commit(setup->database);
-    bool done = adopted && backfill(job, &copier);
+    bool done = adopted && backfill(job, &copier, job->backfill);
     database_close(&copier);
     if (adopted && !done)
         cli_fail(
@@ -201,9 +208,13 @@ static bool install(struct job *job)
                                                : install_and_backfill_by_snapshot(job);
 }
 
-static bool write_sql(struct job *job)
+static bool write_sql(struct job *job, bool with_backfill)
 {
-    return write_script(job) && write_backfill(job, job->setup->table->name);
+    if (!write_script(job))
+        return false;
+    if (with_backfill)
+        job->backfill = write_backfill(job->setup, job->setup->table->name);
+    return !with_backfill || job->backfill;
 }
 
 static void free_job(struct job *job)
@@ -215,7 +226,9 @@ static void free_job(struct job *job)
 bool forwarder_install(const struct forwarder_setup *setup, int64_t *copied)
 {
     struct job job = {.setup = setup};
-    bool done = write_sql(&job) && check_grants(setup) && install(&job);
+    /* A Citus table is copied shard by shard, each with SQL of its own. */
+    bool copies_whole = setup->backfills && !setup->table->has_shards;
+    bool done = write_sql(&job, copies_whole) && check_grants(setup) && install(&job);
     *copied = job.copied;
     free_job(&job);
     return done;
@@ -224,7 +237,7 @@ bool forwarder_install(const struct forwarder_setup *setup, int64_t *copied)
 bool forwarder_print(const struct forwarder_setup *setup)
 {
     struct job job = {.setup = setup};
-    bool done = write_sql(&job);
+    bool done = write_sql(&job, setup->backfills);
     if (done)
         cli_printf("%s", session_text(job.script, 0, "adoption"));
     if (done && setup->backfills)
