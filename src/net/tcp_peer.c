@@ -1,6 +1,7 @@
 #include "net/tcp_peer.h"
 
 #include <arpa/inet.h>
+#include <assert.h>
 #include <ctype.h>
 #include <stdio.h>
 
@@ -54,4 +55,36 @@ bool tcp_peer_parse(struct bytes text, uint16_t default_port, struct tcp_peer *p
     (void)snprintf(peer->name, sizeof peer->name, "%.*s:%u", (int)written.size, written.data,
                    peer->port);
     return true;
+}
+
+static bool parse_peers(const char *at, const struct tcp_peer_list *rules, struct tcp_peer *peers,
+                        size_t *count, struct error *error)
+{
+    if (strchr(at, '@'))
+        return error_set(error, "cannot hold a login; %s", rules->login_hint);
+    if (strstr(at, "://"))
+        return error_set(error, "must have its scheme only once, before the first of its %s",
+                         rules->noun);
+    for (;; at++) {
+        if (*count == rules->max_count)
+            return error_set(error, "lists more than %zu %s; a few are enough", rules->max_count,
+                             rules->noun);
+        struct bytes text = {at, strcspn(at, ",/?#")};
+        if (!tcp_peer_parse(text, rules->default_port, &peers[(*count)++], error))
+            return false;
+        at += text.size;
+        if (*at != ',')
+            break;
+    }
+    return !*at || strcmp(at, "/") == 0 ||
+           error_set(error, "must end after its %s; %s", rules->noun, rules->path_hint);
+}
+
+size_t tcp_peer_parse_list(const char *url, const struct tcp_peer_list *rules,
+                           struct tcp_peer *peers, struct error *error)
+{
+    const char *scheme_end = strstr(url, "://");
+    assert(scheme_end);
+    size_t count = 0;
+    return parse_peers(scheme_end + strlen("://"), rules, peers, &count, error) ? count : 0;
 }

@@ -47,7 +47,7 @@ static const struct {
     {URL("kafka://a:"), "port"},
     {URL("kafka://a/topic"), "the topic goes in kafka.topic"},
     {URL("kafka://u:hunter2@a"), "cannot hold a login"},
-    {URL("kafka://a,kafka://b"), "its scheme once"},
+    {URL("kafka://a,kafka://b"), "its scheme only once"},
     {"url: 'kafka://k'", "kafka.topic is missing"},
     {KAFKA("topic: 'a b'"), "kafka.topic may hold only"},
     {KAFKA("topic: .."), "kafka.topic cannot be"},

@@ -1,6 +1,5 @@
 #include "output/nats/settings.h"
 
-#include <assert.h>
 #include <strings.h>
 
 #include "base/prefix.h"
@@ -111,24 +110,14 @@ const struct key nats_keys[NATS_KEY_COUNT] = {
 
 bool nats_url_parse(const char *text, struct nats_url *url, struct error *error)
 {
-    const char *at = strstr(text, "://");
-    assert(at);
-    at += strlen("://");
+    static const struct tcp_peer_list rules = {
+        .default_port = DEFAULT_PORT,
+        .max_count = NATS_MAX_SERVERS,
+        .noun = "servers",
+        .login_hint = "put it in auth, with type basic or bearer",
+        .path_hint = "the subject goes in nats.subject",
+    };
     *url = (struct nats_url){.tls = starts_with_ignoring_case(text, "nats+tls:")};
-    if (strchr(at, '@'))
-        return error_set(error, "must not hold a login; put it in auth, with type basic or bearer");
-    if (strstr(at, "://"))
-        return error_set(error, "must have its scheme only once, as in nats://one,two");
-    for (;; at++) {
-        if (url->count == NATS_MAX_SERVERS)
-            return error_set(error, "names more than %d servers", NATS_MAX_SERVERS);
-        struct bytes server = {at, strcspn(at, ",/?#")};
-        if (!tcp_peer_parse(server, DEFAULT_PORT, &url->servers[url->count++], error))
-            return false;
-        at += server.size;
-        if (*at != ',')
-            break;
-    }
-    return !*at || strcmp(at, "/") == 0 ||
-           error_set(error, "must end after its hosts and ports; the subject goes in nats.subject");
+    url->count = tcp_peer_parse_list(text, &rules, url->servers, error);
+    return url->count > 0;
 }
