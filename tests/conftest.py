@@ -10,6 +10,7 @@ import pytest
 from harness import ROOT, Authority, Outboxd, PgBouncer, Receiver, make
 from harness.citus import Citus, CitusServers, is_installed
 from harness.citus_shop import Shop
+from harness.rig import Rig
 from harness.shared_cluster import SharedCluster
 
 
@@ -104,3 +105,8 @@ def pytest_runtest_makereport(item):
     if report.failed and program:
         for number, relay in enumerate(program.relays, 1):
             report.sections.append((f"log of relay {number}", relay.log()[-6000:]))
+
+
+@pytest.fixture
+def rig(outboxd, db, receiver):
+    return Rig(outboxd, db, receiver)

@@ -25,9 +25,6 @@ struct known_streams {
     PGresult *rows, *endpoint_rows;
 };
 
-/* Whether a name has the form of an endpoint's id, which no stream's name has. */
-bool streams_is_endpoint_id(const char *name);
-
 /* Prints that there is no such endpoint, and returns CLI_USAGE. */
 enum cli_status streams_fail_no_endpoint(const char *id);
 

@@ -13,6 +13,7 @@
 
 #define ENDPOINT_ID_PREFIX "ep:"
 
+/* Whether a name has the form of an endpoint's id, which no stream's name has. */
 static inline bool endpoint_is_id(const char *name)
 {
     return strncmp(name, ENDPOINT_ID_PREFIX, strlen(ENDPOINT_ID_PREFIX)) == 0;

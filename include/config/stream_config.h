@@ -23,6 +23,8 @@ struct text_list {
     size_t count;
 };
 
+bool text_list_has_ignoring_case(struct text_list list, const char *text);
+
 struct secret_list {
     struct secret *items;
     size_t count;

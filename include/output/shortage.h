@@ -9,8 +9,8 @@
 
 #include "base/error.h"
 
-/* Raises the soft limit on open files to the hard one. */
-void shortage_raise_limit(void);
+/* Raises the soft limit on open files to the hard one, and returns the limit in force. */
+int shortage_raise_limit(void);
 
 /* `number` if that errno value means a limit of the relay or its machine, else 0. */
 int shortage_of(int number);

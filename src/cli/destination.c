@@ -1,6 +1,7 @@
 #include "cli/destination.h"
 
 #include "cli/streams.h"
+#include "config/endpoint.h"
 #include "store/endpoint_settings.h"
 #include "store/sql.h"
 
@@ -54,7 +55,7 @@ enum cli_status destination_command(const struct cli_call *call, destination_wor
     if (!config)
         return CLI_USAGE;
     enum cli_status status;
-    if (streams_is_endpoint_id(call->operand)) {
+    if (endpoint_is_id(call->operand)) {
         status = work_on_endpoint(call, config, work);
     } else {
         const struct stream_config *stream = cli_stream(config, call->operand);

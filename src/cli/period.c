@@ -29,7 +29,7 @@ struct time_arg_text period_flag(const struct cli_call *call, const char *flag, 
                                                  : (struct time_arg_text){0};
 }
 
-bool period_check_order(const struct cli_call *call, int64_t now_us)
+static bool check_order(const struct cli_call *call, int64_t now_us)
 {
     int64_t since_us = 0;
     int64_t until_us = 0;
@@ -45,4 +45,12 @@ bool period_check_order(const struct cli_call *call, int64_t now_us)
     cli_misuse(call, "--since (%s) must be before --until (%s)", time_arg_format(since_us).text,
                time_arg_format(until_us).text);
     return false;
+}
+
+enum cli_status period_read_clock(struct database *database, const struct cli_call *call,
+                                  int64_t *now_us)
+{
+    if (!database_now(database, now_us))
+        return CLI_FAILED;
+    return check_order(call, *now_us) ? CLI_DONE : CLI_USAGE;
 }

@@ -117,10 +117,9 @@ enum cli_status selection_make(struct selection *selection, struct database *dat
     choose_streams(selection, streams, call);
 
     int64_t now_us = 0;
-    if (!database_now(database, &now_us))
-        return CLI_FAILED;
-    if (!period_check_order(call, now_us))
-        return CLI_USAGE;
+    enum cli_status status = period_read_clock(database, call, &now_us);
+    if (status != CLI_DONE)
+        return status;
     selection->json = write_json(call, now_us);
     return CLI_DONE;
 }

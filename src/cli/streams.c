@@ -4,16 +4,10 @@
 #include <stdlib.h>
 
 #include "base/mem.h"
-#include "base/prefix.h"
 #include "base/spelling.h"
 #include "config/endpoint.h"
 #include "store/registration.h"
 #include "store/sql.h"
-
-bool streams_is_endpoint_id(const char *name)
-{
-    return starts_with(name, ENDPOINT_ID_PREFIX);
-}
 
 enum cli_status streams_fail_no_endpoint(const char *id)
 {
@@ -73,7 +67,7 @@ static bool read_streams(struct database *database, struct known_streams *stream
 
 static void add_if_endpoint(cJSON *ids, const char *name)
 {
-    if (name && streams_is_endpoint_id(name))
+    if (name && endpoint_is_id(name))
         cJSON_AddItemToArray(ids, mem_must(cJSON_CreateString(name)));
 }
 
@@ -144,7 +138,7 @@ const struct known_stream *streams_find(const struct known_streams *streams,
             return &streams->items[i];
         spelling_consider(&spelling, streams->items[i].name);
     }
-    if (streams_is_endpoint_id(name))
+    if (endpoint_is_id(name))
         streams_fail_no_endpoint(name);
     else if (config_stream(config, name))
         cli_fail(CLI_USAGE, "stream %s is not registered yet; run `outboxd migrate`", name);

@@ -238,9 +238,8 @@ static bool read_object(struct draft *draft, const char *column, const char *jso
 
 static bool is_reserved(const struct endpoint_type *type, const char *name)
 {
-    for (size_t i = 0; i < type->reserved_headers.count; i++)
-        if (strcasecmp(name, type->reserved_headers.items[i]) == 0)
-            return true;
+    if (text_list_has_ignoring_case(type->reserved_headers, name))
+        return true;
     for (size_t i = 0; i < type->reserved_header_prefixes.count; i++)
         if (starts_with_ignoring_case(name, type->reserved_header_prefixes.items[i]))
             return true;

@@ -81,14 +81,6 @@ static bool pick_kind(const struct scope *scope, const struct node *list,
     return true;
 }
 
-static bool is_listed(struct text_list list, const char *text)
-{
-    for (size_t i = 0; i < list.count; i++)
-        if (strcasecmp(list.items[i], text) == 0)
-            return true;
-    return false;
-}
-
 bool output_rules_settle_schemes(const struct scope *scope, struct stream_config *settings)
 {
     const struct node_entry *given = scope_given(scope, "schemes");
@@ -97,7 +89,7 @@ bool output_rules_settle_schemes(const struct scope *scope, struct stream_config
     const char *const *known = settings->output->endpoint_schemes;
     struct text_list schemes = {arena_alloc(scope->kept, count_words(known), sizeof *known), 0};
     for (size_t i = 0; known[i]; i++)
-        if (given ? is_listed(scope->type->schemes, known[i]) : i == 0)
+        if (given ? text_list_has_ignoring_case(scope->type->schemes, known[i]) : i == 0)
             schemes.items[schemes.count++] = known[i];
     scope->type->schemes = schemes;
     return true;

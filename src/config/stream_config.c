@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/mem.h"
 
@@ -73,4 +74,12 @@ struct stream_config *stream_config_copy(const struct stream_config *stream)
 bool stream_config_equal(const struct stream_config *a, const struct stream_config *b)
 {
     return strcmp(a->name, b->name) == 0 && memcmp(a->digest, b->digest, sizeof a->digest) == 0;
+}
+
+bool text_list_has_ignoring_case(struct text_list list, const char *text)
+{
+    for (size_t i = 0; i < list.count; i++)
+        if (strcasecmp(list.items[i], text) == 0)
+            return true;
+    return false;
 }

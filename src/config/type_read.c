@@ -8,14 +8,6 @@
 #include "config/valid.h"
 #include "config/value.h"
 
-static bool is_listed(struct text_list list, const char *text)
-{
-    for (size_t i = 0; i < list.count; i++)
-        if (strcasecmp(list.items[i], text) == 0)
-            return true;
-    return false;
-}
-
 /* Whether the type may leave a key to its rows: one of its format, or one that is marked so. */
 static bool is_for_rows(const struct key *key, const struct stream_config *settings)
 {
@@ -76,7 +68,7 @@ static bool read_row_settings(const struct scope *scope, struct endpoint_type *t
             continue;
         bool is_required =
             (key->auth_requires || key->row_must_set) && !scope_given(scope, key->path);
-        if (is_required || is_listed(type->row_setting_names, key->name))
+        if (is_required || text_list_has_ignoring_case(type->row_setting_names, key->name))
             type->row_settings[type->row_setting_count++] =
                 keep_row_setting(scope, key, is_required);
     }

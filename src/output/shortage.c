@@ -1,6 +1,7 @@
 #include "output/shortage.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdint.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
@@ -18,11 +19,13 @@ static struct rlimit open_files(void)
     return files;
 }
 
-void shortage_raise_limit(void)
+int shortage_raise_limit(void)
 {
     struct rlimit files = open_files();
     files.rlim_cur = files.rlim_max;
     (void)setrlimit(RLIMIT_NOFILE, &files);
+    rlim_t limit = open_files().rlim_cur;
+    return limit > INT_MAX ? INT_MAX : (int)limit;
 }
 
 int shortage_of(int number)

@@ -3,12 +3,12 @@
 #include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/minmax.h"
 #include "base/timer.h"
+#include "output/shortage.h"
 
 enum {
     /* Its record, a request's body, libcurl's buffer, and the slack of buffers that double. */
@@ -65,21 +65,12 @@ static void take_turns(void *context)
     }
 }
 
-static int64_t raise_file_limit(void)
-{
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    getrlimit(RLIMIT_NOFILE, &limit);
-    return limit.rlim_cur > INT32_MAX ? INT32_MAX : (int64_t)limit.rlim_cur;
-}
-
 struct budget *budget_open(uv_loop_t *loop, const struct config *config)
 {
     struct budget *budget = mem_alloc(1, sizeof *budget);
     scheduler_init(&budget->scheduler);
     budget->timer = timer_new(loop, take_turns, budget);
-    budget->max_files = raise_file_limit();
+    budget->max_files = shortage_raise_limit();
     budget_set_limits(budget, config);
     return budget;
 }

@@ -12,11 +12,6 @@ from harness.rig import Rig
 
 
 @pytest.fixture
-def rig(outboxd, db, receiver):
-    return Rig(outboxd, db, receiver)
-
-
-@pytest.fixture
 def endpoints(rig):
     return Endpoints(rig)
 

@@ -57,7 +57,7 @@ class Cluster(Daemon):
         self.data = self.directory / "data"
         self.settings = {"listen_addresses": "127.0.0.1", "fsync": "on" if durable else "off",
                          **(settings or {})}
-        try:
+        with self._closed_on_failure():
             if primary:
                 self._run(bindir() / "pg_basebackup", "--dbname", primary.url(), "--pgdata",
                           self.data, "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
@@ -66,9 +66,6 @@ class Cluster(Daemon):
                 self._run("cp", "--archive", "--sparse=never", _initialized(bindir()), self.data)
                 self.start()
                 self.psql("CREATE ROLE app LOGIN")
-        except BaseException:
-            self.close()
-            raise
 
     def url(self, database: str = "postgres", user: str = "postgres") -> str:
         return f"postgresql://{user}@127.0.0.1:{self.port}/{database}"

@@ -1,4 +1,4 @@
-"""What PostgreSQL and PgBouncer share: a private folder, and a refusal to run as root."""
+"""What the tests' real servers share: a private folder, and a refusal to run as root."""
 
 import os
 import pwd
@@ -6,8 +6,9 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Callable, Optional
+from typing import Any, Callable, Iterator, Optional
 
 from .wait import wait_until
 
@@ -49,6 +50,15 @@ class Daemon:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @contextmanager
+    def _closed_on_failure(self) -> Iterator[None]:
+        """For a constructor: its caller gets no object to close if it raises."""
+        try:
+            yield
+        except BaseException:
+            self.close()
+            raise
 
     def _run(self, *command: object) -> None:
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True,

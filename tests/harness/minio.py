@@ -28,13 +28,10 @@ class Minio(Daemon):
             MINIO_ROOT_USER=KEY_ID, MINIO_ROOT_PASSWORD=SECRET, MINIO_SITE_REGION=self.REGION,
             MINIO_UPDATE="off", MINIO_BROWSER="off", HOME=str(self.directory), **(env or {}))
         self.s3 = self.client("s3")
-        try:
+        with self._closed_on_failure():
             # In our own folder, since a checkout may lie where `nobody` cannot read.
             self._program = conda.install(self.directory / "env", "minio-server") / "bin/minio"
             self.start()
-        except BaseException:
-            self.close()
-            raise
 
     def start(self) -> None:
         self._launch(self._program, "server", "--address", f"127.0.0.1:{self.port}",

@@ -141,11 +141,8 @@ class Nats(Daemon):
         self.url = f"nats://127.0.0.1:{self.port}"
         self.settings, self.login = settings, login
         self._starts = 0
-        try:
+        with self._closed_on_failure():
             self.start()
-        except BaseException:
-            self.close()
-            raise
 
     def start(self) -> None:
         (self.directory / "nats.conf").write_text(

@@ -25,11 +25,8 @@ class PgBouncer(Daemon):
             f"[databases]\n* = host=127.0.0.1 port={cluster.port} user=app\n[pgbouncer]\n"
             + "".join(f"{name} = {value}\n" for name, value in settings.items()))
         self._starts = 0
-        try:
+        with self._closed_on_failure():
             self.start()
-        except BaseException:
-            self.close()
-            raise
 
     def start(self) -> None:
         program = shutil.which("pgbouncer", path=os.environ["PATH"] + ":/usr/sbin") or "pgbouncer"

@@ -14,7 +14,6 @@ from botocore.exceptions import ClientError
 from harness import ROOT, Receiver, Reply, wait_until
 from harness.manual import blocks
 from harness.minio import Minio
-from harness.rig import Rig
 from harness.s3 import AUTH, ROLE, FakeS3, ids_in
 
 POLICY = json.loads(blocks((ROOT / "docs/s3.md").read_text(), "json")[0])
@@ -70,11 +69,6 @@ def bucket(minio):
     name = f"audit-{next(NUMBERS)}"
     minio.create_bucket(name, locked=True)
     return name
-
-
-@pytest.fixture
-def rig(outboxd, db, receiver):
-    return Rig(outboxd, db, receiver)
 
 
 @pytest.fixture

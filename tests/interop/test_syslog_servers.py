@@ -12,11 +12,6 @@ from harness.syslog import Rsyslog, SyslogNg
 PAIRS = [(server, scheme) for server in (Rsyslog, SyslogNg) for scheme in server.schemes]
 
 
-@pytest.fixture
-def rig(outboxd, db, receiver):
-    return Rig(outboxd, db, receiver)
-
-
 def wait_for_ids(server, ids):
     wait_until(lambda: set(ids) <= set(server.ids()), f"{len(ids)} events in {server.name}'s file")
 

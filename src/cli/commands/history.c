@@ -6,6 +6,7 @@
 #include "cli/row.h"
 #include "cli/streams.h"
 #include "cli/table.h"
+#include "config/endpoint.h"
 #include "store/sql.h"
 
 enum {
@@ -65,14 +66,12 @@ static enum cli_status list(struct database *database, const struct known_stream
     };
     const char *stream = cli_value(call, "stream");
     /* A deleted endpoint's entries stay. */
-    if (stream && !streams_is_endpoint_id(stream) &&
-        !streams_find(streams, database->config, stream))
+    if (stream && !endpoint_is_id(stream) && !streams_find(streams, database->config, stream))
         return CLI_USAGE;
     int64_t now_us = 0;
-    if (!database_now(database, &now_us))
-        return CLI_FAILED;
-    if (!period_check_order(call, now_us))
-        return CLI_USAGE;
+    enum cli_status status = period_read_clock(database, call, &now_us);
+    if (status != CLI_DONE)
+        return status;
 
     struct table *table = table_new(columns, COUNT_OF(columns));
     bool done = print_pages(database, call, now_us, listing, table);

@@ -26,10 +26,9 @@ static enum cli_status find_range(struct database *database, const struct cli_ca
                                   struct replay *replay)
 {
     int64_t now_us = 0;
-    if (!database_now(database, &now_us))
-        return CLI_FAILED;
-    if (!period_check_order(call, now_us))
-        return CLI_USAGE;
+    enum cli_status status = period_read_clock(database, call, &now_us);
+    if (status != CLI_DONE)
+        return status;
     replay->began = time_arg_format(now_us);
     replay->since = period_flag(call, "since", now_us);
     replay->until = cli_has(call, "until") ? period_flag(call, "until", now_us) : replay->began;
