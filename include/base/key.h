@@ -44,7 +44,7 @@ enum key_in_type {
 
 struct text_place; /* event/text_place.h */
 
-/* What the table `endpoints` asks of a text in a row, in place of a check that only C can make. */
+/* A key's `check` in a form that the database can apply to a row of `endpoints`. */
 struct row_rule {
     const char *pattern; /* a regular expression of PostgreSQL */
     const char *wanted;  /* for the message that refuses the text */
@@ -68,7 +68,7 @@ struct key {
     /* Judges a text that is not empty. Its message follows the key's name and shows no value. */
     bool (*check)(const char *text, struct error *error);
 
-    /* Judges one entry of a KEY_PROPERTIES. Its message follows the entry's name, likewise. */
+    /* The same for one entry of a KEY_PROPERTIES. Its message follows the entry's name. */
     bool (*check_property)(const char *name, const char *value, struct error *error);
 
     /* If set, "key:" with nothing after it draws a warning that ends with this consequence. */
@@ -88,7 +88,7 @@ struct key {
     unsigned auth_takes, auth_requires; /* under `auth`: sets of 1 << enum auth_type */
 
     enum key_in_type in_type;
-    bool needed_in_type; /* `always_needed`, in a type alone: the database checks rows by it */
+    bool needed_in_type; /* like `always_needed`, but only in an endpoint type */
     bool row_may_set;    /* a type's `row_settings` may name it, as it may any key of its format */
     bool row_must_set;   /* with `row_may_set`: each row needs it, though a stream does not */
     const struct row_rule *row_rule; /* optional: its `check`, for the database */

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 enum {
-    /* A shorter part of a URL, a header or a template is a version or a flag, such as "v1". */
+    /* A part of a URL, header or template that is shorter than this, such as "v1", is no secret. */
     SECRET_MIN_TOKEN_SIZE = 4
 };
 

@@ -1,5 +1,4 @@
-/* Escapes untrusted text, from events, replies and files, for a log line, a terminal or a column.
- */
+/* Escapes text from events, replies and files for a log line, a terminal or a column. */
 #pragma once
 
 #include "base/buf.h"

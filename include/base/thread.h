@@ -1,7 +1,6 @@
 /*
- * Runs a function that may block for many seconds, such as on a dead server, on a thread of its
- * own. uv_queue_work is for short work: its four threads are shared, and others would wait for
- * them.
+ * Runs a function that may block for many seconds on a thread of its own. uv_queue_work is only for
+ * short work, since everything shares its four threads.
  */
 #pragma once
 

@@ -4,7 +4,7 @@
 #include "cli/database.h"
 #include "cli/table.h"
 
-/* A text that is NULL admits all. */
+/* A NULL text matches every attempt. */
 struct attempt_filter {
     const char *stream, *tenant, *event_id;
     bool failed; /* only attempts in which the event was not accepted */
@@ -20,6 +20,5 @@ cJSON *attempt_list_json(const PGresult *attempts, int row, bool bodies);
 /* An empty table for attempt_list_print. Release it with table_free. */
 struct table *attempt_list_table(void);
 
-/* Prints the first `count` rows. Bodies, if they were read, follow the last row of their request.
- */
+/* Prints the first `count` rows. A request's bodies, if read, follow its last row. */
 void attempt_list_print(struct table *table, const PGresult *attempts, int count);

@@ -34,8 +34,7 @@ bool mapping_choose(struct mapping *mapping, const char *choice, struct error *e
 bool mapping_set(struct mapping *mapping, const char *field_name,
                  const struct source_column *expression, struct error *error);
 
-/* Fills the other fields from columns with a matching name, and checks that an event can be made.
- */
+/* Fills the other fields from columns with a matching name, and checks the whole mapping. */
 bool mapping_complete(struct mapping *mapping, struct error *error);
 
 /* Whether ids are made of the table's name and the column's value. */

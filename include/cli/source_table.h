@@ -50,7 +50,7 @@ enum cli_status source_table_read(struct source_table *table, struct database *d
                                   const char *typed);
 void source_table_free(struct source_table *table);
 
-/* aggregate_id, aggregateid and AggregateId are one name in three frameworks' habits. */
+/* Ignores letter case and underscores: aggregate_id, aggregateid and AggregateId are alike. */
 bool source_table_names_alike(const char *a, const char *b);
 
 /* The column of exactly that name, else the only one whose name is alike, else NULL. */
@@ -64,5 +64,5 @@ const struct source_column *source_table_require(const struct source_table *tabl
 bool source_table_check_grants(const struct source_table *table, const struct database *database,
                                const char *verb);
 
-/* Such as a trigger that only the table's owner can make fire for replica sessions. */
+/* Prints the table's problems, such as a trigger that does not fire for replica sessions. */
 void source_table_warn_of_problems(const struct source_table *table, struct database *database);

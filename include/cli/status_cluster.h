@@ -1,4 +1,4 @@
-/* The status of a Citus cluster: each node's report is read, and they become one. */
+/* The status of a Citus cluster: reads each node's report, and merges them into one. */
 #pragma once
 
 #include "cli/status_report.h"

@@ -1,7 +1,7 @@
 /*
- * The streams that the database knows, which need not be those of the file, and the endpoints that
- * the command line names. With --endpoints, every endpoint that has a dead letter is among them
- * too.
+ * The streams and endpoints that a command may act on: all streams that the database knows, whether
+ * or not the file has them, and the endpoints that the command line names. --endpoints adds every
+ * endpoint that has a dead letter.
  */
 #pragma once
 
@@ -47,8 +47,7 @@ const struct known_stream *streams_find(const struct known_streams *streams,
 const struct known_stream *streams_find_present(const struct known_streams *streams,
                                                 const struct config *config, const char *name);
 
-/* As streams_find_present, for queueing events: an endpoint that a relay disabled is refused too.
- */
+/* As streams_find_present, but an endpoint that a relay has disabled is refused too. */
 const struct known_stream *streams_find_collecting(const struct known_streams *streams,
                                                    const struct config *config, const char *name);
 

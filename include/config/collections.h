@@ -1,4 +1,7 @@
-/* A stream's custom keys, whose names or items the user chooses. Call them after scope_read. */
+/*
+ * Reads a stream's KEY_CUSTOM keys, such as `redact` and `http.headers`, whose entries the user
+ * names. Call these functions after scope_read.
+ */
 #pragma once
 
 #include "config/scope.h"
@@ -14,10 +17,10 @@ struct members {
     size_t count;
 };
 
-/* Lays a stream's mapping over the inherited one. Header names and paths both ignore case. */
+/* Merges a stream's mapping with that of `defaults`. Names are compared ignoring case. */
 bool collections_merge(struct scope *scope, const char *path, struct members *merged);
 
-/* `http.headers` */
+/* `http.headers`, and `auth.form` */
 bool collections_read_headers(struct scope *scope, struct http_config *http);
 bool collections_read_form(struct scope *scope, struct auth_config *auth);
 

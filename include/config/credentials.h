@@ -1,4 +1,4 @@
-/* The rules on how a stream proves who it is: `auth` and TLS. Call it after scope_read. */
+/* Checks a stream's credentials: `auth` and TLS. Call it after scope_read. */
 #pragma once
 
 #include "config/scope.h"

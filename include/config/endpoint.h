@@ -67,8 +67,9 @@ struct secret_rule {
 const struct secret_rule *endpoint_secret_rule(const struct endpoint_type *type);
 
 /*
- * Settings named after the row's id, with one reference, which point to nothing in `row`. Two
- * results are stream_config_equal if the rows and the types are. Safe on any thread.
+ * Returns settings that are named after the row's id and point to nothing in `row`. The caller
+ * releases them. Two results are stream_config_equal if the rows and the types are. Safe on any
+ * thread.
  *
  * NULL for a bad row. The error names the column and the cause. It quotes no value, and is fit for
  * the row's tenant to read.

@@ -1,6 +1,7 @@
 /*
- * One entry of `endpoints.types`: what the operator lets the endpoints of that type be. It is
- * read-only and lives as long as its `settings`, which every endpoint of the type retains.
+ * One entry of `endpoints.types`: the settings that all endpoints of that type share, and what
+ * their rows may set. It is read-only and lives as long as its `settings`, which every endpoint of
+ * the type retains.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Reads what follows from the `endpoints` section: the keys that seal, the guard and the types. */
+/* Reads the `endpoints` section: the sealing keys, the address guard and the endpoint types. */
 #pragma once
 
 #include "config/scope.h"

@@ -1,4 +1,4 @@
-/* Holds a stream or an endpoint type to what its kind of output takes (config/output_kind.h). */
+/* Checks a stream or an endpoint type against what its output supports (config/output_kind.h). */
 #pragma once
 
 #include "config/scope.h"

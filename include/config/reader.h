@@ -45,12 +45,16 @@ bool reader_fail(struct reader *reader, struct place place, const char *format, 
 void reader_warn(struct reader *reader, struct place place, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Whether that line of the file contains `part`. */
 bool reader_line_has(const struct reader *reader, size_t line, const char *part);
 
 /* A word of the file, fit for a message: cut short, and with invisible characters spelt out. */
 const char *reader_show(struct reader *reader, const char *word);
 
-/* Counts a value against the limits on what aliases, `defaults` and references may multiply to. */
+/*
+ * Counts a value towards the limits on the whole file. An alias, `defaults` or a reference can make
+ * a small file expand to a large one, so each use of a value counts.
+ */
 bool reader_charge(struct reader *reader, struct place place, size_t size);
 
 /* A TLS file is read once, however many streams name it. NULL if it cannot be read. */

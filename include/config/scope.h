@@ -30,7 +30,7 @@ void scope_free(struct scope *scope);
 /* Whether `key` is one of this scope's keys. */
 bool scope_has(const struct scope *scope, const struct key *key);
 
-/* The entry that overrides the other; NULL if there is neither. */
+/* `own` if there is one, else `inherited`, else NULL. */
 const struct node_entry *layers_deciding(struct layers layers);
 
 struct layers *scope_layers_of(const struct scope *scope, const struct key *key);

@@ -47,8 +47,7 @@ void sealing_derive_key(struct secret text, struct sealing_key *key);
 
 bool sealing_is_sealed(const char *text);
 
-/* Whether a stored text should be sealed anew: the ring has a key, and the first did not seal it.
- */
+/* Whether the ring has a key, and the text is not yet sealed with the first one. */
 bool sealing_is_due(const struct keyring *ring, const char *text);
 
 /* Appends `plain`, sealed with the ring's first key, which must exist. Fails if it is too long. */

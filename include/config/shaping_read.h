@@ -1,4 +1,4 @@
-/* The keys that choose and shape events: `filter.match`, `template`, and those with a `place`. */
+/* Reads `filter.match`, `template`, and the keys that take placeholders, such as `kafka.topic`. */
 #pragma once
 
 #include "config/scope.h"

@@ -1,4 +1,4 @@
-/* A stream: its keys, then the rules that concern several of them. */
+/* Reads one stream from the file, and checks the rules that concern several of its keys. */
 #pragma once
 
 #include "config/scope.h"
@@ -14,7 +14,7 @@ const struct stream_config *stream_read(struct reader *reader, const struct keys
 
 /*
  * The two halves of stream_read, between which an endpoint type applies its own rules.
- * stream_finish frees the scope and returns `stream`; unless `ok`, it releases that and returns
+ * stream_finish frees the scope. It returns `stream` if `ok`, and otherwise releases it and returns
  * NULL.
  */
 bool stream_read_scope(struct scope *scope, struct stream_config *stream);
@@ -22,8 +22,9 @@ const struct stream_config *stream_finish(struct scope *scope, struct stream_con
                                           bool ok);
 
 /*
- * In a refresh, what to use for an entry of `section`: `fresh`, unless that is NULL after an error
- * or has lost its authorities. It takes over `fresh`, and the caller releases the result.
+ * For config_refresh: chooses the settings of one entry of `section`. They are `fresh`, unless that
+ * is NULL after an error or its ca_file no longer holds a certificate; then they are `previous`. It
+ * takes over `fresh`, and the caller releases the result.
  */
 const struct stream_config *stream_fresh_or_previous(struct reader *reader, const char *section,
                                                      const struct node_entry *entry,

@@ -83,8 +83,8 @@ struct auth_config {
     struct secret token;       /* bearer, splunk, api_key */
     const char *username;
     struct secret password;
-    struct secret_list
-        secrets; /* those that sign, newest first; only an endpoint has two for hmac */
+    /* Those that sign, newest first. With hmac, only an endpoint can have more than one. */
+    struct secret_list secrets;
     const char *header_prefix;
     struct secret token_url;
     const char *client_id;
@@ -174,6 +174,5 @@ bool stream_config_equal(const struct stream_config *a, const struct stream_conf
 struct stream_config *stream_config_new(void);
 struct arena *stream_config_arena(struct stream_config *stream);
 
-/* A copy to change, with one reference. It shares what it points to with `stream`, and retains it.
- */
+/* A copy to change, with one reference. It shares the data of `stream`, which it retains. */
 struct stream_config *stream_config_copy(const struct stream_config *stream);

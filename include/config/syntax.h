@@ -1,4 +1,4 @@
-/* libyaml's complaints, in words that tell what to change. */
+/* Rewrites libyaml's syntax errors as messages that say what to change. */
 #pragma once
 
 #include <yaml.h>

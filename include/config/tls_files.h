@@ -1,4 +1,4 @@
-/* What a stream's TLS files hold. Call it after scope_read, which has read them. */
+/* Checks the content of a stream's TLS files. Call it after scope_read, which has read them. */
 #pragma once
 
 #include "config/scope.h"

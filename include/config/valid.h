@@ -23,6 +23,6 @@ bool valid_absolute_path(const char *text, struct error *error);
 bool valid_word(const char *text, struct error *error);
 extern const struct row_rule valid_word_rule;
 
-/* About a valid URL: whether it is plain HTTP to another machine; whether it holds a login. */
+/* For a valid URL. It is exposed if it is plain HTTP to another machine. */
 bool url_is_exposed(const char *url);
 bool url_has_login(const char *url);

@@ -1,7 +1,7 @@
 /*
  * The requests of one worker that have yet to be written to the attempt log. They go to the
- * database with its next settlement. There always is one, since a request's events are still leased
- * when its reply comes.
+ * database with the worker's next settlement. One is sure to follow, since a request's events are
+ * still leased when its reply comes.
  */
 #pragma once
 

@@ -1,11 +1,11 @@
-/* Time and chance, as the core sees them: both are passed in, so a test can replay any run. */
+/* Backoff and random numbers. The caller passes in the seed, so that a test can replay any run. */
 #pragma once
 
 #include <stdint.h>
 
 #include "base/minmax.h"
 
-/* Times are milliseconds on a monotonic clock. This one never comes. */
+/* The core's times are milliseconds on a monotonic clock. This value stands for no deadline. */
 #define NEVER INT64_MAX
 
 /* The next number of the sequence that `*seed` stands for. Not for secrets. */

@@ -15,8 +15,8 @@ struct batch_rules {
     const struct policy *policy;
     struct shape shape;
     int64_t max_records; /* the policy's, or fewer */
-    bool one_by_one;     /* events from the oldest end go alone: splitting a run would cost more */
-    bool newest_only;    /* see CLAIM_NEWEST */
+    bool one_by_one;     /* send the oldest events singly: see core/refusal_run.h */
+    bool newest_only;    /* take only events that a CLAIM_NEWEST has brought */
 };
 
 struct batch {
@@ -28,8 +28,8 @@ struct batch {
 };
 
 /*
- * Picks the oldest ready events that may go together, and changes nothing. An event with a key
- * stays behind for as long as an earlier one with that key is in another request or has an outcome
- * that the database has yet to hear.
+ * Picks the oldest ready events that may go together, and changes nothing. In an ordered stream, an
+ * event is left out while an earlier one of its aggregate is in another request, or has an outcome
+ * that the database has not yet recorded.
  */
 void batch_cut(struct window *window, const struct batch_rules *rules, struct batch *batch);

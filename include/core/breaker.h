@@ -1,8 +1,9 @@
 /*
- * A stream's run of failures, the wait that it brings, and the circuit breaker.
+ * The circuit breaker: counts a stream's failures in a row, and says how long the stream must wait.
  *
- * The database holds the state that all relays share. This is one relay's copy: it acts on what it
- * sees at once, reports that afterwards, and otherwise believes the database.
+ * The database holds the state that all relays share. This is one relay's copy. It acts at once on
+ * what this relay sees, and reports that to the database afterwards. Otherwise it follows the
+ * database.
  *
  * In a grace period refusals are not failures of the stream: see core/refusal_run.h.
  */
@@ -86,5 +87,5 @@ int64_t breaker_held_until_ms(const struct breaker *breaker);
 void breaker_take_report(struct breaker *breaker, int64_t now_ms, struct breaker_report *report);
 void breaker_reported(struct breaker *breaker, int64_t now_ms);
 
-/* Takes over the shared state, unless this relay knows better. */
+/* Takes over the shared state, unless this relay has newer information of its own. */
 void breaker_adopt(struct breaker *breaker, const struct breaker_state *shared, int64_t now_ms);

@@ -1,10 +1,15 @@
-/* A claim: which deliveries the pump asks the database to lease to it, and the answer. */
+/*
+ * A claim: which deliveries the pump asks the database to lease to it, and the answer.
+ *
+ * A fresh delivery is one in the table `queue`. A waiting one is in the table `waiting`, such as a
+ * retry or a scheduled event, and is due once its time has come.
+ */
 #pragma once
 
 #include "core/breaker.h"
 #include "core/scan_cursor.h"
 
-/* A place in the deliveries that wait, in the database's own terms. */
+/* A position among the waiting deliveries: a due time as the database counts it, and an event. */
 struct due_cursor {
     int64_t at, seq;
 };
@@ -32,12 +37,12 @@ enum claim_answer {
     CLAIM_HELD,      /* it is paused, backing off or out of its rate's allowance */
     CLAIM_ELSEWHERE, /* another relay has the probe, or sends this ordered stream */
 
-    /* Its row is gone or of another generation, or it has not yet noticed a crash of the server. */
+    /* The relay's row is gone or has another generation, or the server has crashed unnoticed. */
     CLAIM_UNKNOWN_RELAY,
     CLAIM_OUTDATED, /* the endpoint is deleted, or its row is newer than the relay's settings */
 };
 
-/* The history of one event in a result, as so many numbers. */
+/* `history` below has HISTORY_WIDTH numbers for each event: its position, and a struct history. */
 enum {
     HISTORY_SEQ,
     HISTORY_ATTEMPTS,
@@ -57,7 +62,7 @@ struct claim_result {
 
     int64_t count;
     bool newest;            /* they were taken as for CLAIM_NEWEST */
-    bool more;              /* of the same kind */
+    bool more;              /* further deliveries of this kind are left */
     struct i64_vec history; /* by rising position; empty if the events are fresh */
     bool scanned;
     struct scan scan;

@@ -3,9 +3,9 @@
  *
  * All of a relay's leases last as long as that row. A heartbeat renews the row and names the leases
  * that the relay holds, so that the database takes back any other. After a fault the relay cannot
- * know which leases it has, so it claims nothing until a heartbeat has settled that. It sends only
- * for as long as its last heartbeat is sure to hold. Between heartbeats it reaps: it dismisses the
- * relays whose rows have expired.
+ * know which leases it has, so it claims nothing until a heartbeat has succeeded. It sends only
+ * while its row cannot have expired. Between heartbeats it reaps: it deletes the expired rows of
+ * other relays, which hands back their leases.
  *
  * After telling it anything, call heartbeat_next until it says to wait.
  */

@@ -1,4 +1,7 @@
-/* What a pump knows of the work that waits in the database, and so when to claim, and which. */
+/*
+ * What a pump knows of the deliveries in the database, and from that, when to claim and which kind.
+ * core/claim.h explains fresh, waiting and due.
+ */
 #pragma once
 
 #include "core/claim.h"
@@ -28,7 +31,7 @@ struct intake {
     struct due_cursor due_cursor;
 };
 
-/* Forgets all it knew, as after a reconnect: anything may be anywhere. */
+/* Forgets what it knew, as after a reconnect, so that both tables are searched from the start. */
 void intake_restart(struct intake *intake);
 void intake_free(struct intake *intake);
 
@@ -38,7 +41,7 @@ void intake_expect(struct intake *intake, int64_t due_at_ms);
 /* When there is reason to claim, which may be long ago or NEVER. */
 int64_t intake_next_at_ms(const struct intake *intake, bool probing);
 
-/* The same, were no claim under way and no other relay in the way. */
+/* The same, ignoring a claim under way and another relay that has the stream. */
 int64_t intake_wanted_at_ms(const struct intake *intake, bool probing);
 
 /* Whether it is the turn of fresh deliveries or of due ones. */

@@ -5,10 +5,10 @@
  *
  * - A producer that finds another one notifying skips its own notification, and may commit a moment
  *   after that one arrives. So each notification is followed by polls, at growing intervals, for as
- *   long as a transaction that may hold a position is open.
- * - While events come thick, the relay asks producers to be quiet for a moment, polls fast instead,
- *   and asks again for as long as events keep coming. If it stops asking, or dies, the moment
- *   passes and producers notify again.
+ *   long as a transaction that may have inserted an event is open.
+ * - While many events come, the relay asks producers not to notify for a moment, polls often
+ *   instead, and asks again for as long as events keep coming. If it stops asking, or dies, the
+ *   moment passes and producers notify again.
  */
 #pragma once
 
@@ -22,8 +22,7 @@ enum {
     NOTIFY_THROTTLE_WINDOW_MS = 100, /* over which those below are counted */
     NOTIFY_THROTTLE_BUSY_NOTIFICATIONS = 30,
     NOTIFY_THROTTLE_BUSY_EVENTS = 15,
-    /* Fewer notifications will do if they bring this many events, as they do when commits are slow.
-     */
+    /* Fewer notifications count as busy if they bring many events, as with slow commits. */
     NOTIFY_THROTTLE_FLOOD_NOTIFICATIONS = 4,
     NOTIFY_THROTTLE_FLOOD_EVENTS = 100,
 };

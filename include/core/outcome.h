@@ -2,10 +2,10 @@
  * From a reply to the outcome of each event, and of the stream. docs/delivery.md has the rules.
  *
  * A refused request becomes a split: its events return to the window in two parts, which go one
- * request at a time and are halved again if refused. Whether a lone refusal is the event's fault
- * or the destination's is known only once something else is accepted, so such an event waits in
- * ITEM_REFUSED until that happens or its split is over. core/refusal_run.h has what changes
- * when many events in a row are refused.
+ * request at a time and are halved again if refused. An event that is refused alone may be at
+ * fault, or the destination may refuse everything. Only the acceptance of another event tells
+ * which, so the event waits in ITEM_REFUSED until that happens or its split is over.
+ * core/refusal_run.h has what changes when many events in a row are refused.
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 #include "core/verdict.h"
 #include "core/window.h"
 
-/* With this many lone refusals and nothing accepted, it is the destination that is wrong. */
+/* A split ends once this many events were refused alone and none was accepted. */
 enum {
     SPLIT_MAX_REFUSALS = 8
 };
@@ -66,7 +66,7 @@ void outcome_apply(struct outcomes *outcomes, const struct request *request,
 /* Ends the splits that have nothing left to send. */
 void outcome_end_splits(struct outcomes *outcomes, int64_t now_ms);
 
-/* Makes failed attempts of the refusals that no split is looking into any more. */
+/* Makes a failed attempt of each ITEM_REFUSED event that is no longer part of a split. */
 void outcome_end_refusals(struct outcomes *outcomes, int64_t now_ms);
 
 void outcome_dead_letter(struct outcomes *outcomes, struct item *item, enum dead_reason reason,

@@ -10,7 +10,7 @@ struct policy {
     int64_t max_age_ms;
     int64_t max_in_flight;
     int64_t max_attempts; /* 0: no limit */
-    int64_t max_refusals; /* lone refusals before an event is rejected */
+    int64_t max_refusals; /* times that an event is refused alone before it is rejected */
     int64_t retry_base_ms;
     int64_t retry_max_ms;
     int64_t failure_threshold;

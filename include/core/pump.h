@@ -1,9 +1,9 @@
 /*
- * One stream's decisions, with no I/O. It is told the time and what happened, and answers what to
- * do next: claim events, send a request, record outcomes, or wait. After telling it anything, call
- * pump_next until it says to wait.
+ * The pump makes one stream's decisions, with no I/O. It is told the time and what happened, and
+ * answers what to do next: claim events, send a request, settle (record what became of events), or
+ * wait. After telling it anything, call pump_next until it says to wait.
  *
- * Claims, requests and settlements overlap: the next lease is read while the last is on the wire.
+ * Claims, requests and settlements overlap: the next lease is read while the last is being sent.
  */
 #pragma once
 
@@ -59,9 +59,12 @@ struct pump_step {
 struct pump_step pump_next(struct pump *pump, struct pump_permits permits, int64_t now_ms);
 
 /*
- * If a claim got any events, the lease is returned. Put each event's record in its `records` and
- * call one of the next three, by rising position, then pump_loaded; or else pump_lost. A skipped
- * event is no success and no failure, holds up no aggregate, and spends none of a rate limit.
+ * Returns the lease if the claim got any events. Then, for each event by rising position, put its
+ * record in the lease's `records` and call pump_add, or call pump_add_dead or pump_add_skipped. End
+ * with pump_loaded, or with pump_lost if the events could not be read.
+ *
+ * A skipped event is no success and no failure, holds up no aggregate, and spends none of a rate
+ * limit.
  */
 struct lease *pump_claimed(struct pump *pump, const struct claim_result *result, int64_t now_ms);
 void pump_add(struct pump *pump, struct lease *lease, const struct item *item, int64_t now_ms);
@@ -129,7 +132,7 @@ struct pump_status {
     bool finished;       /* ... and never will again: it was stopped or has made its passes */
     bool has_work;       /* it knows of deliveries that it has yet to claim, now or later */
     bool is_well;        /* the stream is on, and has no failure since its last success */
-    int64_t claim_at_ms; /* of an idle one: when it has reason and leave to claim, or NEVER */
+    int64_t claim_at_ms; /* of an idle one: when it will next claim, or NEVER */
     int64_t passes;
     int64_t in_flight;  /* requests */
     int64_t held_bytes; /* of its leases, counting one that is on its way as a full claim */

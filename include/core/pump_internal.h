@@ -68,7 +68,7 @@ struct pump {
     bool waits_for_memory, waits_for_connection;
 };
 
-/* No reply for this long, and other relays are better placed to send what this one holds. */
+/* After this long with every slot busy and no reply, unsent events go back for other relays. */
 enum {
     PUMP_STALL_MS = 1000
 };

@@ -1,15 +1,15 @@
 /*
- * Getting past a run of events that the destination refuses.
+ * Getting past a run of events that the destination refuses. docs/delivery.md has the user's view.
  *
- * From its oldest end, such a run looks just like a destination that refuses everything. So when
- * refusals have made the stream wait, the pump claims the newest delivery as well. If that one is
- * accepted, the breaker gets a grace period in which refusals are not failures of the stream.
- * Good events may also lie between two runs, so once the newest have been refused too, the database
- * answers every other such claim with a sample from inside the backlog.
+ * To a pump that sends the oldest events first, such a run looks like a destination that refuses
+ * everything. So when refusals have made the stream wait, the pump also claims the newest delivery.
+ * If that one is accepted, the breaker gets a grace period, in which refusals are not failures of
+ * the stream. Good events may also lie between two runs. So once the newest have been refused too,
+ * the database answers every other such claim with a sample from inside the backlog.
  *
- * During the grace period the pump works from both ends. The oldest end goes through the run at the
- * destination's speed. The newest end keeps good events flowing, and their acceptance is what
- * allows the refused ones to become dead letters.
+ * During the grace period the pump works from both ends of the backlog. At the oldest end it goes
+ * through the run as fast as the destination answers. At the newest end it keeps good events
+ * flowing, and their acceptance is what allows the refused ones to become dead letters.
  */
 #pragma once
 
@@ -37,8 +37,7 @@ bool refusal_run_refused(struct refusal_run *run, int64_t seq, bool refused_befo
 /* Refusals have just been counted as a failure of the stream. */
 void refusal_run_failed(struct refusal_run *run, const struct breaker *breaker, int64_t now_ms);
 
-/* `count` events were accepted. Call it before breaker_succeed. True if that earns a grace period.
- */
+/* `count` events were accepted. Call it before breaker_succeed. True if a grace period is due. */
 bool refusal_run_accepted(struct refusal_run *run, const struct breaker *breaker, int64_t count,
                           bool newest, int64_t now_ms);
 

@@ -1,13 +1,13 @@
 /*
  * Where a stream's next scan of the queue starts.
  *
- * Scanning from the start would walk over every row that vacuum has not yet removed. A cursor
- * alone would skip a transaction that took a low position and committed late. So each scan also
- * reports the open transactions, and each of those is watched with a mark: the highest position
- * handed out before it can have begun, plus one. The scan that finds it ended starts at its mark.
+ * Scanning from the start would walk over every row that vacuum has not yet removed. But a plain
+ * cursor would skip a transaction that took a low position and committed late. So each scan also
+ * reports the open transactions, and the cursor watches them. Each gets a mark, which is the lowest
+ * position that it can have taken. The scan that finds such a transaction ended starts at its mark.
  *
- * This only saves time. A row stays in the queue until it is taken, and the relay also looks from
- * zero after a reconnect and once per lease.
+ * This only saves time. A row stays in the queue until it is taken, and the relay also scans from
+ * zero after a reconnect and once in each database.lease.
  */
 #pragma once
 

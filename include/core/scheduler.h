@@ -2,16 +2,18 @@
  * Shares a relay's memory and connections among its streams, and says whose turn it is. No I/O.
  *
  * A client is one stream's worker. It asks before each claim and each request, reports what it
- * holds afterwards, and waits in line if it was refused. The clients of one tenant's endpoints wait
- * together; a stream of the file counts as a tenant of its own. Both resources follow these rules:
+ * holds afterwards, and waits in line if it was refused. Each client is in a group (the file's
+ * streams, or endpoints) and a class (healthy, unproven or failing). The clients of one tenant's
+ * endpoints wait together; a stream of the file counts as a tenant of its own. Both resources
+ * follow these rules:
  *
- * - Endpoints together get at most 3/4 of the limit, and at most the limit on their requests. The
- *   file's streams may use all that endpoints leave.
- * - In each of these two groups, healthy clients may use all of the room. The others leave a
- *   reserve, and failing ones get a small share, so that destinations which hang leave room for
- *   those which answer.
- * - A tenant that holds some already gets more only while its class uses less than half of its
- *   room. So one busy tenant may run far ahead, and a thousand get one claim or request each.
+ * - Endpoints together get at most 3/4 of the limit, and at most endpoints.max_in_flight requests.
+ *   The file's streams may use all that endpoints leave.
+ * - Healthy clients may use all that their group gets. The other classes must leave a reserve, and
+ *   failing clients get only a small share. So destinations that hang leave room for those that
+ *   answer.
+ * - A tenant that already holds some gets more only while its class uses less than half of what it
+ *   may. So one busy tenant may run far ahead, and a thousand get one claim or request each.
  * - An endpoint that has a request out gets nothing more, unless it has just had one accepted. So
  *   one that hangs holds one request. After a second without a reply it is no longer healthy.
  * - Tenants that wait take turns, as do the clients of each, and a newcomer goes behind them.
@@ -89,8 +91,10 @@ struct scheduler_client {
     struct scheduler_tenant alone; /* stands in for `tenant` */
 };
 
-/* Private. There is a line of accounts for each resource, group and class, and whether they hold
- * some already. */
+/*
+ * Private. Accounts wait in `lines`: two for each resource, group and class, of which one is for
+ * the accounts that hold nothing yet.
+ */
 struct scheduler {
     int64_t limits[RESOURCES];
     int64_t used[RESOURCES][STREAM_GROUPS][STREAM_CLASSES];

@@ -9,7 +9,7 @@ enum disposition_kind {
     DISPOSITION_HAND_BACK, /* not sent: pending again, at no cost */
     DISPOSITION_RETRY,     /* sent and not accepted */
     DISPOSITION_DEAD,
-    DISPOSITION_PIN, /* still in flight; the database parks its aggregate's later events */
+    DISPOSITION_PIN, /* still in flight: its aggregate's later events must wait for it */
 };
 
 /* What became of an event that is neither delivered nor skipped. */

@@ -51,8 +51,8 @@ struct verdict {
     int status;             /* HTTP status; 0 without a reply */
     int64_t duration_ms;    /* from output_send to the verdict */
     /*
-     * Each failure is that of a place which the event itself chose, such as a missing topic. It
-     * costs the event an attempt, but the breaker does not count it, so other events go on.
+     * Each failure concerns only the event's own route, such as a missing topic. It costs the event
+     * an attempt, but the breaker does not count it, so other events go on.
      */
     bool blames_route;
     /* Goes to the log and to last_error: no secret, and nothing quoted from an event. */

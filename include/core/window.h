@@ -1,7 +1,7 @@
 /*
- * The events that a relay holds for one stream: its leases, in the order they were claimed, each
- * with its events, oldest first. Requests are cut from the window without regard to leases: an
- * event never waits for the others of its lease.
+ * The window is the events that a relay holds for one stream: its leases, in the order they were
+ * claimed, each with its events, oldest first. An item is one such event. A request may take items
+ * from several leases, and an item never waits for the others of its lease.
  */
 #pragma once
 
@@ -13,8 +13,8 @@ enum item_state {
     ITEM_READY,    /* may be sent */
     ITEM_SENT,     /* in a request */
     ITEM_REFUSED,  /* refused alone: dead if another is accepted, else a failed attempt */
-    ITEM_RETURNED, /* pending again, which the database has yet to hear */
-    ITEM_DEAD,     /* dead, which the database has yet to hear */
+    ITEM_RETURNED, /* pending again; not yet recorded in the database */
+    ITEM_DEAD,     /* dead; not yet recorded in the database */
     ITEM_DONE,
 };
 
@@ -24,7 +24,7 @@ struct history {
     int32_t cap;      /* see struct disposition */
     bool early;       /* its backoff is still running, so this is a probe that costs no attempt */
     bool outlived;    /* another event was accepted since this one was first refused */
-    int32_t refusals; /* of it alone */
+    int32_t refusals; /* times that it was refused alone */
 };
 
 struct item {
@@ -40,8 +40,8 @@ struct item {
     /* The rest is for core/outcome.h. */
     struct split *split;
     uint64_t part; /* only events of one part go in one request */
-    uint64_t
-        refused_after;    /* if a request with a higher number is accepted, the event is at fault */
+    /* If a request with a higher number is accepted, the event is at fault for its refusal. */
+    uint64_t refused_after;
     char *refusal_reason; /* why it was refused */
     bool too_large;       /* ... with a 413 */
     bool implicated;      /* it was in a request that was refused during a grace period */

@@ -1,7 +1,6 @@
 /*
  * The relay's process: one loop that sends a file's streams until a signal or a bound stops it.
- * This module opens the sources and the process's own parts, and passes the news of each to the
- * others.
+ * This module opens the sources and the process's other parts, and connects their callbacks.
  */
 #pragma once
 
@@ -16,7 +15,7 @@ struct daemon_options {
 struct daemon_result {
     const char *stop_reason; /* NULL: it failed, and has logged why */
     struct totals totals;
-    /* A thread is still connecting and cannot be stopped: leave by _exit, which does not wait. */
+    /* A thread is still connecting and cannot be stopped, so the caller must end with _exit. */
     bool has_straggler;
 };
 

@@ -10,6 +10,7 @@ struct heap {
     bool trim_is_due;
 };
 
+/* Sets malloc's thresholds. Call it once, at the start. */
 void heap_setup(void);
 
 /* Much is about to be freed, such as an old configuration. */

@@ -1,4 +1,4 @@
-/* Gives a Citus worker that has joined its outbox. That blocks, so it is done on a thread. */
+/* Creates the outbox on a Citus worker that has joined. That blocks, so it runs on a thread. */
 #pragma once
 
 #include <uv.h>

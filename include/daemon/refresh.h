@@ -12,7 +12,7 @@ struct refresh_setup {
     struct sources *sources;
 
     void *context;
-    /* A file has changed, and the source is about to get `config`. */
+    /* A file has changed, and the sources are about to get `config`. */
     void (*changed)(void *context, const struct config *config);
 };
 

@@ -1,5 +1,5 @@
 /*
- * SIGHUP: reads the file again, off the loop, and proposes it to the source. The last valid file
+ * SIGHUP: reads the file again, off the loop, and proposes it to the sources. The last valid file
  * wins, and a bad one changes nothing.
  */
 #pragma once

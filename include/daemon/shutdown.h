@@ -13,7 +13,9 @@ struct run_bounds {
     bool until_empty;
 };
 
-/* A job fails, rather than wait for someone to repair its set-up. */
+/*
+ * A job is a run that ends by itself. It fails, rather than wait for someone to repair its set-up.
+ */
 static inline bool run_is_job(const struct run_bounds *bounds)
 {
     return bounds->until_empty || bounds->max_passes > 0;

@@ -1,10 +1,12 @@
 /*
- * The databases that the process serves, as one: the file's, and with database.citus each worker of
- * its cluster. Each is a source, and the functions here are those of source/source.h for them all.
+ * All the databases that the process serves: the file's and, with database.citus, each worker of
+ * its cluster. Each is a source. A function here applies its namesake in source/source.h to all of
+ * them.
  *
  * No node waits for another. A file is in force as soon as one node has taken it, and the others
- * take it when they can. What would end a relay on the file's own database is only logged for a
- * worker. A job leaves such a worker out, and fails once it has served the others.
+ * take it when they can. An error that would end the relay if it came from the file's own database
+ * is only logged if it comes from a worker. A job (see run_is_job) leaves such a worker out, and
+ * fails once it has served the others.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
  * Finds where JSON's tokens end, without building or converting anything, so that what is passed
- * over can be copied byte for byte. It is no validator: PostgreSQL has already been one. On other
+ * over can be copied byte for byte. It does not validate, since PostgreSQL has done so. On invalid
  * input it stays within bounds and takes linear time. Nothing here recurses.
  */
 #pragma once

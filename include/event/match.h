@@ -26,6 +26,5 @@ bool match_add(struct match *match, const char *path, struct bytes condition, st
 /* Adds each member of a valid JSON object as a path and its condition. */
 bool match_add_all(struct match *match, struct bytes object, struct error *error);
 
-/* The path of the first condition that the reader's envelope does not meet; NULL if it meets all.
- */
+/* The path of the first condition that the reader's envelope does not meet, or NULL. */
 const char *match_first_unmet(const struct match *match, struct field_reader *reader);

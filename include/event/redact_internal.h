@@ -11,7 +11,7 @@ struct redaction {
     bool keep_only;
 };
 
-/* The path_flags of the envelope's member `key`, or of that member's own `inner_key`. */
+/* Each enum path_flag of the envelope's member `key`, or of that member's own `inner_key`. */
 unsigned redact_flags_at(const struct paths *paths, const char *key, const char *inner_key);
 
 /* The PATH_ACTIONS that apply to a column. 0 for the payload, which event/rewriter.h redacts. */

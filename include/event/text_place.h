@@ -1,6 +1,6 @@
 /*
- * A place in which an event's text may stand, such as a URL's path, and how the text is kept from
- * meaning anything there. An output that has places of its own defines them beside its keys.
+ * A place where a placeholder may put an event's text, such as a URL's path, and how that text is
+ * escaped and checked there. An output that has places of its own defines them beside its keys.
  */
 #pragma once
 

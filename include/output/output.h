@@ -38,7 +38,7 @@ void output_send(struct output *output, const struct output_record *records, siz
                  output_done_fn *done, void *context);
 
 /*
- * Gives up connections, descriptors and buffers, and keeps what is dear to get again, such as an
+ * Gives up connections, descriptors and buffers, and keeps what is costly to get again, such as an
  * OAuth2 token. No request may be in flight. The next output_send connects again.
  */
 void output_disconnect(struct output *output);

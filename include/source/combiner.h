@@ -1,10 +1,11 @@
 /*
  * Combines the claims of many endpoints' workers into one query, and their settlements into
- * another. One query of each kind is under way at a time, and takes what has come meanwhile. So an
- * idle relay adds no delay, and a busy one makes few queries.
+ * another. One query of each kind is under way at a time, and the next takes all that has come
+ * meanwhile. So an idle relay adds no delay, and a busy one makes few queries.
  *
- * What the database declines, or fails on, goes back to its worker to be done alone. So one
- * endpoint's trouble is never another's. No callback runs from within a call.
+ * If the database declines a claim or a settlement, or the query fails, each worker makes its own
+ * query instead. So one endpoint's trouble does not affect another. No callback runs from within a
+ * call.
  */
 #pragma once
 
@@ -13,7 +14,7 @@
 
 /* Each is given the context that came with the claim or settlement. */
 struct combiner_calls {
-    /* Either this, or the next two in turn. */
+    /* A claim ends with `claim_alone`, or with `claimed` and then `fetched`. */
     void (*claim_alone)(void *context, const struct claim *claim);
     void (*claimed)(void *context, struct claim_result *result, int64_t database_clock_us);
     /* `events` may lack some of the lease's, or all of them. */

@@ -14,6 +14,5 @@ struct drain_check {
     bool is_drained;
 };
 
-/* True once the database has said so. Until then, calling it has the database asked now and then.
- */
+/* True once the database has said that nothing is left. Call it repeatedly until then. */
 bool drain_check_poll(struct drain_check *check);

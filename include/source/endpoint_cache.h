@@ -35,7 +35,7 @@ struct endpoint {
     /* For source/endpoints.h */
     enum endpoint_state state;
     enum endpoint_line line;
-    enum endpoint_line best_line; /* that it may join, by how its last worker fared */
+    enum endpoint_line best_line; /* the best that it may join, given its last results */
     TAILQ_ENTRY(endpoint) link;
     int64_t admitted_at_ms;
     int64_t first_fresh;      /* the lowest position that no worker has been told of; 0: none */

@@ -20,7 +20,7 @@ struct endpoint_loader_setup {
     struct endpoint_metrics *metrics;
     struct text_list only; /* if there are any, an endpoint with another id gets no settings */
 
-    /* It must keep an endpoint in use from endpoint_loader_ask until this call. */
+    /* The caller must keep an endpoint in use from endpoint_loader_ask until `read` is called. */
     void *context;
     void (*read)(void *context, struct endpoint *endpoint, const struct polled_endpoint *polled);
 };

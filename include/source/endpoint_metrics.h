@@ -1,5 +1,4 @@
-/* What a relay counts about endpoints. It is by type, since there may be any number of endpoints.
- */
+/* What a relay counts about endpoints. It counts by type, since their number has no limit. */
 #pragma once
 
 #include "source/stream_metrics.h"

@@ -1,12 +1,12 @@
 /*
  * Decides which endpoints have a worker. Nothing is loaded at the start: an endpoint is read when a
  * poll names it, and has a worker only while it can send. One that is paused or backing off has at
- * most a timer, and is in no poll. A bounded number have a worker at once; the others wait in
+ * most a timer, and is in no poll. A bounded number have a worker at once, and the others wait in
  * line.
  *
  * A change of an endpoint's row reaches this relay in two ways. Each claim names the version of the
- * settings, and is refused if the row has another. And an endpoint whose worker holds
- * events is read again within a second, or soon after a notification.
+ * settings, and is refused if the row has another. And an endpoint whose worker holds events is
+ * read again within a second, or soon after a notification.
  */
 #pragma once
 

@@ -10,8 +10,7 @@ struct heartbeat_sender_setup {
     int64_t lease_ms;
 
     void *context;
-    /* Fills in the hearing and the leases and, if asked to, the description. The sender frees it.
-     */
+    /* Fills in `hearing`, the leases and, if `describe`, the streams. The sender frees them. */
     void (*fill)(void *context, struct heartbeat_request *request, bool describe);
     void (*renewed)(void *context, const struct heartbeat_effects *effects, int64_t sent_at_ms);
     void (*failed)(void *context);

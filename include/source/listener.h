@@ -1,8 +1,9 @@
 /*
- * The connection that hears the database's notifications.
+ * The connection that receives the database's notifications.
  *
- * Every heartbeat notifies. A listener that does not hear its own relay's is deaf: its connection
- * has died without a word, or leads through a transaction pooler. It says so and connects again.
+ * Every heartbeat notifies, which tests this connection. If the relay's own notification does not
+ * arrive, the connection has died silently or leads through a transaction pooler. The listener then
+ * logs that and connects again.
  */
 #pragma once
 

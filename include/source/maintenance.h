@@ -1,6 +1,7 @@
 /*
- * Runs the jobs of source/maintenance_jobs.h on the slow connection, one step at a time. A job
- * rests between its rounds for twenty times as long as the steps took that achieved nothing.
+ * Runs the jobs of source/maintenance_jobs.h on the slow connection, one step at a time. To bound
+ * the cost of finding nothing, a job rests between its rounds for twenty times as long as its
+ * fruitless steps took.
  */
 #pragma once
 

@@ -1,8 +1,8 @@
 /*
- * The table of what a source does in the background: retention, clearing up after deleted events
- * and removed streams, queueing what no trigger saw, endpoints' notices, expiry and shedding, the
- * check behind the cursors, and the gauges. source/maintenance.h runs them. A job goes in rounds,
- * and a round in short steps of one query.
+ * The table of what a source does in the background, such as retention, the expiry of endpoints'
+ * deliveries, a scan for deliveries that the cursors have missed, and counting for the gauges.
+ * source/maintenance.h runs these jobs. A job goes in rounds, and a round in short steps of one
+ * query each.
  */
 #pragma once
 

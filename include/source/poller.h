@@ -5,7 +5,7 @@
  * - The queue poll scans the new positions of all streams at once, with one cursor. It follows each
  *   notification, and runs by the rules of core/notify_throttle.h.
  * - The state poll reads the file's streams that have a worker, and any other that is paused,
- * failing or has waiting deliveries.
+ *   failing or has waiting deliveries.
  *
  * Both run at least once in each database.poll_interval. For endpoints, source/endpoint_poller.h
  * stands in for the state poll.

@@ -18,6 +18,8 @@ struct reconciliation {
 void reconcile_streams(const struct reconciliation *reconciliation, const struct config *config,
                        const PGresult *rows);
 
-/* For a file with the same streams as the last. True if any has changed; the poller must then scan.
+/*
+ * For a file with the same streams as the last. If it returns true, a stream's settings have
+ * changed, and the poller must scan.
  */
 bool reconcile_settings(const struct reconciliation *reconciliation, const struct config *config);

@@ -14,8 +14,7 @@ struct registrar_setup {
     bool notify;           /* database.notify, which a reload does not change */
 
     void *context;
-    /* The database has taken `config`. It `is_reload` the first time that a proposed one is taken.
-     */
+    /* The database has taken `config`. `is_reload`: it was proposed, and is new in force. */
     void (*registered)(void *context, struct config *config, bool is_reload, const PGresult *rows);
     /* The database cannot take a proposed configuration or, if not `is_reload`, the present one. */
     void (*refused)(void *context, struct config *config, bool is_reload, const struct error *why);
@@ -29,7 +28,9 @@ void registrar_close(struct registrar *registrar);
 /* Has a newer file registered, in place of any that still waits. It is retained. */
 void registrar_propose(struct registrar *registrar, struct config *config);
 
-/* Puts `config` into force without the database, if it would register the same as the current one.
+/*
+ * Puts `config` into force without a query. False, with nothing changed, unless it would register
+ * the same as the current one.
  */
 bool registrar_exchange(struct registrar *registrar, struct config *config);
 

@@ -1,7 +1,6 @@
 /*
  * Brings backlogs down to max_pending, one stream at a time on the slow connection. Counting a
- * backlog is dear, so each stream rests twenty times as long as its count took, up to half a
- * minute.
+ * backlog is costly, so each stream then rests twenty times as long as its count took, up to 30 s.
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /*
- * One database that a relay serves, with all that it takes: connections, heartbeat, discovery,
- * workers and maintenance. This module opens those parts and passes the news of each to the others.
- * A process may hold several sources, which then share one budget.
+ * A source is one database that a relay serves, with its connections, heartbeat, polls, workers and
+ * maintenance. This module opens those parts and connects their callbacks. A process may hold
+ * several sources, which then share one budget.
  */
 #pragma once
 
@@ -33,7 +33,7 @@ struct source;
 
 struct source *source_open(const struct source_setup *setup);
 
-/* At once, whatever it holds. */
+/* Closes at once, even if it still holds leases. */
 struct totals source_close(struct source *source);
 
 /* Has a newer file put into force, as soon as the database can be reached. It is retained. */
@@ -46,9 +46,9 @@ struct config *source_config(const struct source *source);
 struct config *source_settled_config(const struct source *source);
 
 /*
- * Replaces source_settled_config by one with newer secrets, at once. It is not registered, which
- * would undo what `migrate` or another relay has registered since. Only if a filter, a limit or a
- * URL has changed too, or no configuration is settled, it is proposed like a newer file.
+ * Replaces source_settled_config at once by one with newer secrets. It is not registered, since
+ * that would undo what `migrate` or another relay has registered meanwhile. But if a filter, a
+ * limit or a URL has changed too, or no configuration is settled, it is proposed like a newer file.
  */
 void source_refresh(struct source *source, struct config *config);
 

@@ -1,10 +1,9 @@
 /*
- * A stream that this relay sends, or did until a reload: what outlasts its workers and its
- * settings. source/stream_registry.h makes and frees streams. The functions here keep a stream's
- * metrics and log in step with what happens to it.
+ * The part of a stream that outlasts its workers and its settings. source/stream_registry.h makes
+ * and frees streams. The functions here update a stream's metrics and log what happens to it.
  *
- * An endpoint is a stream too. There may be any number of those, and customers can make them fail,
- * so the log tells of them only in summary, but at the level debug.
+ * An endpoint is a stream too. There may be any number of endpoints, and customers can make them
+ * fail, so the log only summarises them, except at the level debug.
  */
 #pragma once
 
@@ -69,7 +68,7 @@ static inline const char *stream_log_name(const struct stream *stream)
 /* Whether --stream, with these values, has the stream of that name sent. */
 bool stream_is_chosen(struct text_list only, const char *name);
 
-/* Retains them; or NULL. The stream must have no worker. */
+/* Retains the settings, which may be NULL. The stream must have no worker. */
 void stream_set_settings(struct stream *stream, const struct stream_config *settings);
 
 void stream_note_reply(struct stream *stream, const struct request *request,

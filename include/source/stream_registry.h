@@ -34,12 +34,14 @@ struct stream *stream_registry_by_id(const struct stream_registry *registry, int
 /* This one also finds a stream that is no longer sent, for as long as it lives. */
 struct stream *stream_registry_by_name(const struct stream_registry *registry, const char *name);
 
-/* Has the stream of the settings' name be sent with them and under that id. It must have no worker.
+/*
+ * Adds the stream that the settings name, or gives it these settings and this id. It must have no
+ * worker.
  */
 struct stream *stream_registry_put(struct stream_registry *registry, int64_t id,
                                    const struct stream_config *settings);
 
-/* Has the stream not be sent any more, which may free it. It must have no worker. */
+/* Stops sending the stream, which may free it. It must have no worker. */
 void stream_registry_remove(struct stream_registry *registry, struct stream *stream);
 
 /*

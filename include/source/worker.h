@@ -62,7 +62,7 @@ struct worker {
     int64_t last_reply_us;                        /* how long the last request took, or 0 */
     int64_t backlog_events; /* claimed since a claim last left nothing behind */
     bool claims_in_bulk;    /* the last claim was large, so the next may be */
-    bool has_audit_events;  /* or seems to: FETCH_PLAIN has missed some */
+    bool has_audit_events;  /* FETCH_PLAIN has missed some events, so it is not tried again */
 };
 
 extern const struct combiner_calls worker_combiner_calls;
@@ -86,6 +86,5 @@ void worker_retire(struct worker *worker, bool replaced);
 /* Has a retired worker hand back its requests in flight too. */
 void worker_abandon(struct worker *worker);
 
-/* Of an idle worker: whether closing it would lose something, such as a connection or a retry time.
- */
+/* Whether closing an idle worker would lose something, such as a connection or a retry time. */
 bool worker_is_needed(const struct worker *worker);

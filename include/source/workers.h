@@ -33,13 +33,13 @@ struct workers *workers_open(const struct workers_setup *setup);
 /* After the database is closed. Whatever the workers hold stays leased. */
 void workers_close(struct workers *workers);
 
-/* With few streams, or with --max-passes, every stream must keep a worker. */
+/* Whether every stream must keep its worker, as with very few streams or --max-passes. */
 bool workers_are_pinned(const struct workers *workers);
 
 /* With very few streams, a claim for each costs less than asking first which has work. */
 bool workers_claim_without_poll(const struct workers *workers);
 
-/* Only a poll can tell which endpoint has work, so with endpoints there always is one. */
+/* With endpoints the relay always polls first, since only a poll tells which one has work. */
 void workers_serve_endpoints(struct workers *workers, bool has_endpoints);
 
 /* For endpoints: the stream's worker, which is opened if there is none; and closing an idle one. */
@@ -63,7 +63,7 @@ void workers_abandon(struct workers *workers);
 enum arrivals_kind {
     ARRIVALS_NEW,     /* rows that came since the last poll */
     ARRIVALS_BACKLOG, /* a poll from zero: a new worker must first check max_pending */
-    ARRIVALS_SWEPT,   /* the check behind the cursors: a worker's own cursor goes back too */
+    ARRIVALS_SWEPT,   /* a scan of the whole queue: a worker's own cursor goes back too */
 };
 
 /* Has these streams claim. `cursor` is the poller's. */

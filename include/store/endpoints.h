@@ -23,7 +23,7 @@ struct polled_endpoint {
     struct polled_stream stream;
     int64_t first_fresh; /* the position of its first fresh delivery; 0 if it has none */
     int64_t version;     /* 0: it is deleted */
-    bool is_partial;     /* left to the caller: it gave a cursor, so `first_fresh` is from there */
+    bool is_partial;     /* set by the caller: `first_fresh` is only the first after its cursor */
     bool has_row;        /* the version is not the one that the caller has, so `row` is filled in */
     struct stored_endpoint row;
 };
@@ -52,7 +52,9 @@ struct due_endpoints {
 struct query *endpoints_find_due(int64_t horizon_ms);
 struct due_endpoints endpoints_read_due(const PGresult *rows);
 
-/* Does a few of the things that the application has asked for. Reading tells for which endpoints.
+/*
+ * Carries out a few of the application's requests, such as a resend. Reading the answer gives their
+ * endpoints.
  */
 struct query *endpoints_apply_requests(void);
 struct i64_vec endpoints_read_applied(const PGresult *rows);

@@ -1,5 +1,4 @@
-/* What the database is told of a file's streams and endpoint types: what all relays must agree on.
- */
+/* Stores a file's streams and endpoint types in the database: what all relays must agree on. */
 #pragma once
 
 #include "config/config.h"
@@ -21,8 +20,7 @@ struct registered_stream {
 struct query *registration_register(const struct config *config, bool notify);
 struct registered_stream registration_read(const PGresult *rows, int row);
 
-/* Whether asking again would not help, as with a filter that the database's encoding cannot spell.
- */
+/* Whether a retry would not help, as with a filter that the database's encoding cannot hold. */
 bool registration_is_refused(const struct answer *answer);
 
 /* Ends the waits for retries and cooldowns that a stream's earlier settings caused. */

@@ -1,6 +1,7 @@
 /*
- * The queries that replace endpoints' stored secrets by their sealed forms. A seal is a key's
- * prefix (config/sealing.h), or "" for the rows that have changed since they were last sealed.
+ * The queries that replace endpoints' stored secrets by their sealed forms. A row's seal tells
+ * which key has sealed it: it is that key's prefix (config/sealing.h), or "" if the row has changed
+ * since it was last sealed.
  */
 #pragma once
 

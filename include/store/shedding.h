@@ -1,5 +1,4 @@
-/* The queries that make dead letters of pending deliveries: above max_pending, or of removed
- * streams. */
+/* The queries that give up the pending deliveries above max_pending, or of a removed stream. */
 #pragma once
 
 #include "pg/query.h"

@@ -1,4 +1,4 @@
-/* How a relay's connections greet the database and write its statements. */
+/* For pg/connection.h: a new connection's first queries, and how @schema@ is filled in. */
 #pragma once
 
 #include "pg/connection.h"

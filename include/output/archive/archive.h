@@ -6,7 +6,7 @@
  *         .kind = {.name = "s3", .schemes = ..., ARCHIVE_KIND, .keys = ..., .check_url = ...},
  *         .protocol = "HTTP",
  *         .describe = describe,
- *         ARCHIVE_OUTPUT(&s3_store),
+ *         ARCHIVE_OUTPUT(&bucket_store),
  *     };
  *
  * `describe` gives the URL of the archive's top, without a final '/'. The keys under `archive` are

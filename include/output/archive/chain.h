@@ -1,5 +1,5 @@
 /*
- * Decides how an archive's next manifest comes about. It does no I/O and is told the time: it names
+ * Decides what goes into an archive's next manifest. It does no I/O and is told the time: it names
  * one request to the store after the other, and is given each reply. Any thread may call it.
  *
  * The store alone holds the chain. Manifest N + 1 is put only if its key is free, so of several
@@ -12,7 +12,8 @@
  * 4. Put it, unless it would be empty. The first manifest of a key is always written, so that other
  *    relays know the key.
  *
- * Once, before it relies on that, it puts the last manifest again, to see that the store refuses.
+ * All this needs a store that refuses a key which is taken. To check that, the chain once puts the
+ * last manifest again.
  *
  * `complete_before` stays behind the present by the time that a put may take and the skew of the
  * clocks. A round's cost follows what was written in that time, not the archive's age.

@@ -24,8 +24,8 @@ struct sealer_wait {
 };
 
 /*
- * The stream, which it retains, has a signing key, and so is no endpoint. Releasing the last use
- * seals at once.
+ * The stream must have a signing key, which no endpoint has. The sealer retains it. When the last
+ * user releases the sealer, it seals at once.
  */
 struct sealer *sealer_acquire(uv_loop_t *loop, const struct stream_config *stream,
                               const struct object_store_type *store);

@@ -28,10 +28,11 @@ void kafka_batch_free(struct kafka_batch *batch);
 void kafka_batch_report(void *item, rd_kafka_resp_err_t outcome, bool is_shared);
 
 /*
- * One bad message makes a broker refuse all that came with it for that partition. The pump sends
- * each of them again in a batch of its own, and blames the event if that is refused too. But the
- * library may join such a lone message with those of other batches. If this batch is a lone message
- * that was refused in company, it becomes unreported, to be sent once more, and true is returned.
+ * One bad message makes a broker refuse all that came with it for that partition. The pump then
+ * sends each of them again in a batch of its own, and blames the event if that is refused too. But
+ * librdkafka may join such a single message with those of other batches, so the refusal may still
+ * be another's fault. If that has happened to this batch, it is reset to be sent once more, and
+ * true is returned.
  */
 bool kafka_batch_reopen_if_blamed_with_others(struct kafka_batch *batch);
 

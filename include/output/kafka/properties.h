@@ -1,4 +1,4 @@
-/* librdkafka's configuration: what a user may set under `kafka.properties`, and what is made. */
+/* librdkafka's configuration: checks `kafka.properties`, and builds a producer's from a stream. */
 #pragma once
 
 #include <librdkafka/rdkafka.h>

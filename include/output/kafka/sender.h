@@ -1,4 +1,4 @@
-/* The hooks of output/output_type.h that send. */
+/* Kafka's hooks for opening, sending and closing: see output/output_type.h. */
 #pragma once
 
 #include "output/output_type.h"

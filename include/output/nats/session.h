@@ -13,7 +13,7 @@
 #include "net/tcp_peer.h"
 #include "output/nats/protocol.h"
 
-/* None runs inside one of the calls below. Only `failed` may close the session, and it must. */
+/* No handler runs from within a call below. Only `failed` may close the session, and it must. */
 struct nats_handlers {
     void (*ready)(void *context);
     void (*replied)(void *context, const struct nats_op *message);

@@ -24,8 +24,8 @@ void key_cache_disconnect(struct key_cache *cache);
 void key_cache_close(struct key_cache *cache);
 
 /*
- * The keys, which last until the loop turns. For NULL `done` runs later, within twice the stream's
- * timeout. It may also run unasked, after a renewal.
+ * The keys, which last until the loop's next turn. If it returns NULL, `done` brings them later,
+ * within twice the stream's timeout. `done` may also run unasked, after a renewal.
  */
 const struct aws_keys *key_cache_get(struct key_cache *cache, const char *region,
                                      struct curl_pool *pool);

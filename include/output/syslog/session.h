@@ -1,10 +1,10 @@
 /*
- * A stream's one connection to its receiver, and the requests on it. They follow each other without
- * waiting, so the stream's `max_in_flight` is the window.
+ * A stream's one connection to its receiver, and the requests on it. Up to `max_in_flight` requests
+ * follow each other without waiting for an answer.
  *
- * With RELP a request ends when each of its messages is answered. Without, nothing is ever
- * answered: it is accepted once the peer's TCP has acknowledged its last byte, and the connection
- * has lasted `syslog.confirm_after` longer. When the connection ends, every other request fails.
+ * With RELP a request ends when each of its messages is answered. Plain syslog has no answers: a
+ * request is accepted once the peer's TCP has acknowledged its last byte, and the connection has
+ * lasted `syslog.confirm_after` longer. When the connection ends, every unfinished request fails.
  *
  * These are the hooks of output/output_type.h.
  */
