@@ -19,7 +19,7 @@ static inline bool endpoint_is_id(const char *name)
     return strncmp(name, ENDPOINT_ID_PREFIX, strlen(ENDPOINT_ID_PREFIX)) == 0;
 }
 
-/* docs/configuration.md states each of these. */
+/* docs/endpoints.md states each of these. */
 enum {
     ENDPOINT_MAX_NAME_BYTES = 255, /* of an id, a tenant or a header's name */
     ENDPOINT_MAX_URL_BYTES = 2048,

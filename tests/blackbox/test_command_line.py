@@ -12,7 +12,7 @@ from harness.rig import refusing
 
 MANUAL = (ROOT / "docs/commands.md").read_text()
 SESSIONS = blocks(MANUAL, "console")
-COMMON_FLAGS = {"--config", "--help"}
+COMMON_FLAGS = {"--config", "--help", "--json"}
 
 
 def is_about_endpoints(session):
@@ -35,13 +35,14 @@ def test_help_and_the_manual_name_the_same_commands_and_flags(outboxd, helps):
     helped = {}
     for name, text in helps.items():
         flags = {re.search(r"--[a-z-]+", line)[0] for line in listed(text, "Flags")}
+        assert ("--json" in flags) == (name != "run")
         helped.setdefault(name.split()[0], set()).update(flags - COMMON_FLAGS)
         assert [line for line in text.splitlines() if len(line) > 80] == []
 
     documented = {}
     for name, section in re.findall(r"^### (\w+)\n(.*?)(?=^##)", MANUAL, re.M | re.S):
         first_cells = re.findall(r"^\| (`--.*?) \|", section, re.M)
-        documented[name] = set(re.findall(r"--[a-z-]+", " ".join(first_cells)))
+        documented[name] = set(re.findall(r"--[a-z-]+", " ".join(first_cells))) - COMMON_FLAGS
     assert documented == helped
     assert outboxd.run("help", "dead", "retry").stdout == helps["dead retry"]
 

@@ -1,4 +1,4 @@
-"""Runs the examples of docs/webhooks.md and docs/endpoints.md, under the guide's grant."""
+"""Runs the examples of docs/webhooks.md and the pages on endpoints, under the guide's grant."""
 
 import json
 import sys
@@ -13,7 +13,7 @@ from test_producers import PROGRAMS, Shop
 GUIDE = (ROOT / "docs/webhooks.md").read_text()
 PAGE = (ROOT / "docs/endpoints.md").read_text()
 GRANT, ADD, EMIT, SETTINGS_PAGE, DELETE = blocks(GUIDE, "sql")
-(POLICY,) = blocks(PAGE, "sql")
+(POLICY,) = blocks((ROOT / "docs/endpoint-security.md").read_text(), "sql")
 
 
 @pytest.fixture

@@ -87,9 +87,15 @@ START_TEST(every_key_of_a_format_or_output_has_its_row)
 }
 END_TEST
 
+static void expect_rows(const char *path, const char *const *rows, size_t count)
+{
+    const char *page = read_page(path);
+    for (size_t i = 0; i < count; i++)
+        ck_assert_msg(strstr(page, rows[i]), "%s lacks: %s", path, rows[i]);
+}
+
 START_TEST(the_page_states_the_limits)
 {
-    const char *page = read_page("docs/configuration.md");
     const char *rows[] = {
         arena_printf(&arena, "| the file | %d KiB", CONFIG_MAX_FILE_KIB),
         arena_printf(&arena, "| nesting | %d levels", CONFIG_MAX_DEPTH),
@@ -98,6 +104,15 @@ START_TEST(the_page_states_the_limits)
         arena_printf(&arena, "`http.headers` | %d |", CONFIG_MAX_ITEMS),
         arena_printf(&arena, "filled in | %d KiB", CONFIG_MAX_VALUE_KIB),
         arena_printf(&arena, "| endpoint types | %d |", CONFIG_MAX_ENDPOINT_TYPES),
+        arena_printf(&arena, "| a TLS file | %d KiB", CONFIG_MAX_TLS_FILE_KIB),
+    };
+    expect_rows("docs/configuration.md", rows, COUNT_OF(rows));
+}
+END_TEST
+
+START_TEST(the_page_on_endpoints_states_the_limits_of_a_row)
+{
+    const char *rows[] = {
         arena_printf(&arena, "a header's name | %d bytes", ENDPOINT_MAX_NAME_BYTES),
         arena_printf(&arena, "| `url` | %d bytes", ENDPOINT_MAX_URL_BYTES),
         arena_printf(&arena, "| a signing secret | %d bytes", ENDPOINT_MAX_SIGNING_SECRET_BYTES),
@@ -106,10 +121,8 @@ START_TEST(the_page_states_the_limits)
         arena_printf(&arena, "as JSON text | %d bytes", ENDPOINT_MAX_JSON_BYTES),
         arena_printf(&arena, "`secret_headers` | %d each", ENDPOINT_MAX_HEADERS),
         arena_printf(&arena, "| a value in `settings` | %d bytes", ENDPOINT_MAX_SETTING_BYTES),
-        arena_printf(&arena, "| a TLS file | %d KiB", CONFIG_MAX_TLS_FILE_KIB),
     };
-    for (size_t i = 0; i < COUNT_OF(rows); i++)
-        ck_assert_msg(strstr(page, rows[i]), "docs/configuration.md lacks: %s", rows[i]);
+    expect_rows("docs/endpoints.md", rows, COUNT_OF(rows));
 }
 END_TEST
 
@@ -121,6 +134,7 @@ Suite *test_suite(void)
     tcase_add_test(tests, the_page_has_every_key_and_no_other);
     tcase_add_test(tests, every_key_of_a_format_or_output_has_its_row);
     tcase_add_test(tests, the_page_states_the_limits);
+    tcase_add_test(tests, the_page_on_endpoints_states_the_limits_of_a_row);
     suite_add_tcase(suite, tests);
     return suite;
 }
