@@ -4,12 +4,7 @@
 #include <libpq-fe.h>
 
 #include "event/event.h"
-
-/* Which columns a result has. */
-enum event_row_layout {
-    EVENT_ROW_FULL,  /* those of the view event_rows */
-    EVENT_ROW_PLAIN, /* those of relay/read_plain.sql: no audit fields, `bytes` or `test_for` */
-};
+#include "store/event_row_layout.h"
 
 struct event_row {
     int64_t seq;

@@ -5,7 +5,7 @@
 #include "core/claim.h"
 #include "core/settlement.h"
 #include "pg/query.h"
-#include "store/event_row.h"
+#include "store/event_row_layout.h"
 
 /* Who asks, and for which stream. */
 struct lease_holder {
