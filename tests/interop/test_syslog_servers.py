@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from harness import wait_until
-from harness.rig import Rig, stays
+from harness.rig import stays
 from harness.syslog import Rsyslog, SyslogNg
 
 PAIRS = [(server, scheme) for server in (Rsyslog, SyslogNg) for scheme in server.schemes]
