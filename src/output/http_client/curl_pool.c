@@ -4,6 +4,7 @@
  *
  * So a busy pool reads all replies, then reports them all, then writes all the requests that follow
  * from them. That takes about a fifth less CPU than going through the three steps for each reply.
+ * Those requests take the connections of the replies, which therefore form a burst (burst.h).
  *
  * libcurl gives a socket up after each reply and asks for it again with the next request, which
  * would cost three epoll_ctl calls each time. So a connection's watch is parked instead, still
@@ -16,12 +17,17 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "output/http_client/burst.h"
 #include "output/shortage.h"
 
 /* The library may be newer than its headers were. One that lacks the option ignores it. */
 #if !CURL_AT_LEAST_VERSION(8, 20, 0)
 #define CURLMOPT_QUICK_EXIT ((CURLMoption)21)
 #endif
+
+enum {
+    WATCH_BUCKETS = 32
+};
 
 struct watch {
     uv_poll_t poll;
@@ -40,8 +46,9 @@ struct curl_pool {
     uv_timer_t timer;
     uv_idle_t next_turn; /* a timer of 0 that restarts itself would starve all I/O */
     int open_handles;
-    bool due; /* libcurl wants to be called without waiting */
-    LIST_HEAD(, watch) watches;
+    bool due;                                  /* libcurl wants to be called without waiting */
+    LIST_HEAD(, watch) watches[WATCH_BUCKETS]; /* by socket */
+    struct burst burst;
     TAILQ_HEAD(, curl_pool_job) finished;
     size_t finished_count;
     bool is_reporting;
@@ -102,9 +109,13 @@ static void report_finished(struct curl_pool *pool)
 static void on_next_turn(uv_idle_t *idle)
 {
     struct curl_pool *pool = idle->data;
+    size_t running_before = pool->running_count;
     report_finished(pool);
+    if (pool->running_count > running_before + 1)
+        burst_cork(&pool->burst);
     if (pool->due)
         run_curl(pool, CURL_SOCKET_TIMEOUT, 0);
+    burst_release(&pool->burst);
     plan_next_turn(pool);
 }
 
@@ -128,7 +139,7 @@ static int on_curl_timer(CURLM *multi, long timeout_ms, void *context)
 
 static struct watch *find_watch(const struct curl_pool *pool, curl_socket_t socket)
 {
-    struct watch *watch = LIST_FIRST(&pool->watches);
+    struct watch *watch = LIST_FIRST(&pool->watches[socket % WATCH_BUCKETS]);
     while (watch && watch->socket != socket)
         watch = LIST_NEXT(watch, link);
     return watch;
@@ -142,6 +153,7 @@ static void on_watch_closed(uv_handle_t *handle)
 /* Must come before the socket is closed: later it would deafen the number's next owner. */
 static void end_watch(struct watch *watch)
 {
+    burst_remove(&watch->pool->burst, watch->socket);
     LIST_REMOVE(watch, link);
     uv_close((uv_handle_t *)&watch->poll, on_watch_closed);
 }
@@ -176,7 +188,7 @@ static struct watch *begin_watch(struct curl_pool *pool, curl_socket_t socket)
     watch->poll.data = watch;
     watch->pool = pool;
     watch->socket = socket;
-    LIST_INSERT_HEAD(&pool->watches, watch, link);
+    LIST_INSERT_HEAD(&pool->watches[socket % WATCH_BUCKETS], watch, link);
     return watch;
 }
 
@@ -191,13 +203,19 @@ static bool may_park(CURL *easy)
     return status > 0;
 }
 
+static void park(struct watch *watch)
+{
+    watch->parked = true;
+    burst_add(&watch->pool->burst, watch->socket);
+}
+
 static int on_curl_socket(CURL *easy, curl_socket_t socket, int what, void *context, void *unused)
 {
     (void)unused;
     struct watch *watch = find_watch(context, socket);
     if (what == CURL_POLL_REMOVE) {
         if (watch && may_park(easy))
-            watch->parked = true;
+            park(watch);
         else if (watch)
             end_watch(watch);
         return 0;
@@ -289,15 +307,15 @@ static void close_multi(struct curl_pool *pool)
     pool->multi = NULL;
     pool->due = false;
     uv_timer_stop(&pool->timer);
-    while (!LIST_EMPTY(&pool->watches))
-        end_watch(LIST_FIRST(&pool->watches));
+    for (size_t i = 0; i < WATCH_BUCKETS; i++)
+        while (!LIST_EMPTY(&pool->watches[i]))
+            end_watch(LIST_FIRST(&pool->watches[i]));
 }
 
 struct curl_pool *curl_pool_new(uv_loop_t *loop, long connections,
                                 const struct address_guard *guard)
 {
     struct curl_pool *pool = mem_alloc(1, sizeof *pool);
-    LIST_INIT(&pool->watches);
     TAILQ_INIT(&pool->finished);
     uv_timer_init(loop, &pool->timer);
     uv_idle_init(loop, &pool->next_turn);
