@@ -36,6 +36,13 @@ def fill(lab, contender, db, count):
     commit(db, contender.insert, range(count))
 
 
+def fill_singly(lab, contender, db, count):
+    """As `fill`, with a statement for each event."""
+    for first in range(0, count, 1000):
+        db.execute(f"DO $$ BEGIN FOR serial IN {first} .. {min(first + 1000, count) - 1} LOOP "
+                   f"{contender.insert('VALUES (' + row('serial') + ')')}; END LOOP; END $$")
+
+
 def commit_paced(db, insert, serials, rate):
     """Commits events one by one, and returns the moment at which each COMMIT was sent.
 

@@ -49,11 +49,11 @@ def test_the_newest_event_is_found_whenever_it_fell_due(rig, db, receiver):
     rig.migrate(format="webhook", retry=NO_LIMIT, circuit_breaker=SLOW_PROBES)
     receiver.handler = refusing(emit(db, "bad", 2400))
     good = emit(db, "good", 1)
-    db.execute("""WITH moved AS (DELETE FROM outbox.queue RETURNING *)
+    db.execute("""WITH emptied AS (DELETE FROM outbox.queue)
                   INSERT INTO outbox.waiting (stream, bytes, seq, since, due_at)
                   SELECT stream, bytes, seq, now(), now() - interval '1s'
                          * CASE WHEN seq > 2400 THEN 1 ELSE mod(seq, 2) * 2 END
-                  FROM moved""")
+                  FROM outbox.fresh_deliveries""")
     rig.outboxd.start()
     rig.wait_for(good)
 

@@ -270,7 +270,7 @@ def test_two_relays_that_repair_the_sequence_do_not_set_it_back(routines):
 
 def test_a_lease_is_read_in_order_whatever_the_plan(routines, db):
     ids = db.emit(300)
-    db.execute("DELETE FROM outbox.queue WHERE seq % 100 = 0")
+    db.psql("SET search_path = outbox; SELECT dequeue(1, set_of('{100, 200, 300}'))")
     db.execute("UPDATE outbox.events SET message = 'moved on disk' WHERE seq % 2 = 0")
     db.execute("ALTER FUNCTION outbox.read_lease RESET ALL")
     relay = Claimer(routines.first)

@@ -25,7 +25,7 @@ RETURN (SELECT coalesce(string_agg(' ' || seq, '' ORDER BY seq), '') FROM outbox
 CREATE FUNCTION sim.tables() RETURNS text LANGUAGE plpgsql SET search_path = outbox AS $$
 BEGIN
     RETURN concat(
-        'queue', (SELECT string_agg(' ' || seq, '' ORDER BY seq) FROM queue), E'\n',
+        'queue', (SELECT string_agg(' ' || seq, '' ORDER BY seq) FROM fresh_deliveries), E'\n',
         'receipts', (SELECT string_agg(' ' || seq, '' ORDER BY seq)
                      FROM (SELECT DISTINCT generate_series(lower(run), upper(run) - 1)
                            FROM receipts, unnest(seqs) run) r (seq)), E'\n',

@@ -111,7 +111,7 @@ static void on_next_turn(uv_idle_t *idle)
     struct curl_pool *pool = idle->data;
     size_t running_before = pool->running_count;
     report_finished(pool);
-    if (pool->running_count > running_before + 1)
+    if (pool->running_count > running_before + 1) /* a lone request gains nothing by it */
         burst_cork(&pool->burst);
     if (pool->due)
         run_curl(pool, CURL_SOCKET_TIMEOUT, 0);

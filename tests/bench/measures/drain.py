@@ -1,5 +1,5 @@
 """How fast a backlog drains, and what that costs."""
-from .. import floor
+from .. import events, floor
 from ..contenders import GraphileWorker, Outboxd, PgBoss
 from ..results import Result, Target
 from ..trials import drain, tuned_loop
@@ -10,6 +10,7 @@ def measure(lab):
     jobs = max(50_000, count // 10)  # of fewer, a job queue fetches too much during its warm-up
     runs = lab.interleave({
         "outboxd": lambda: drain(lab, Outboxd(), count),
+        "outboxd, inserted singly": lambda: drain(lab, Outboxd(), count, events.fill_singly),
         "floor": lambda: floor.drain(lab, count),
         "loop": lambda: drain(lab, tuned_loop(lab), count),
         "graphile-worker": lambda: drain(lab, GraphileWorker(), jobs),
@@ -17,6 +18,7 @@ def measure(lab):
     })
     return Result(f"A backlog of {count:,} events ({jobs:,} for the job queues)", runs, [
         Target("rate", "outboxd", "≥", 3.5, "loop"),
+        Target("rate", "outboxd, inserted singly", base="loop"),
         Target("rate", "outboxd", base="graphile-worker"),
         Target("rate", "outboxd", base="pg-boss"),
         Target("rate", "outboxd", "≥", 0.8, "floor"),

@@ -13,6 +13,11 @@ BEGIN
     RETURN QUERY SELECT generate_series(lower(run), upper(run) - 1) FROM unnest(seqs) run;
 END $$;
 
+CREATE OR REPLACE FUNCTION @schema@.size_of(seqs int8multirange) RETURNS bigint
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT coalesce(sum(upper(run) - lower(run)), 0)::bigint FROM unnest(seqs) run
+$$;
+
 CREATE OR REPLACE FUNCTION @schema@.block_range(block bigint) RETURNS int8range
 LANGUAGE sql IMMUTABLE AS 'SELECT int8range(block << 12, (block + 1) << 12)';
 

@@ -47,20 +47,37 @@ CREATE OR REPLACE FUNCTION @schema@.fan_out() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = @schema@, pg_temp SET jit = off
 SET enable_seqscan = off AS $$
 DECLARE
+    is_many boolean;
     is_special boolean;
     scheduled boolean;
 BEGIN
     -- Starting a query costs more than running it for one event, and more with every condition.
-    -- So ordinary events have a query of their own, from which the planner drops what is NULL.
+    -- So a few ordinary events have a query of their own, from which the planner drops what is NULL.
     SELECT true INTO is_special FROM new_events
     WHERE tenant IS NOT NULL OR deliver_at IS NOT NULL OR test_for IS NOT NULL OR is_notice;
+    SELECT true INTO is_many FROM new_events OFFSET 7; -- for fewer, bundles cost more than they save
 
-    IF is_special IS NULL THEN
-        INSERT INTO queue (stream, bytes, seq, key)
-        SELECT s.id, e.bytes, e.seq, key_of(NULL, e.aggregate_id)
-        FROM new_events e JOIN streams s ON s.enabled AND stream_admits(s, e.action, NULL, NULL, NULL)
-        WHERE e.seq IS NOT NULL;
-    ELSE
+    IF is_many THEN
+        WITH narrow AS MATERIALIZED (
+            SELECT seq, bytes, key_of(tenant, aggregate_id) AS key, action, tenant, test_for, is_notice
+            FROM new_events WHERE seq IS NOT NULL AND (deliver_at > inserted_at) IS NOT TRUE
+        )
+        INSERT INTO queue (stream, bytes, seq, seqs, sizes, keys)
+        SELECT s.id, bundle.* FROM streams s, LATERAL (
+            SELECT least(sum(bytes), 2147483647), min(seq), array_agg(seq), array_agg(bytes), array_agg(key)
+            FROM (SELECT window_start(seq), seq, bytes, key FROM narrow
+                  WHERE stream_admits(s, action, tenant, test_for, is_notice)
+                  ORDER BY window_start, seq) admitted
+            GROUP BY window_start) bundle
+        WHERE s.enabled;
+        IF is_special THEN
+            INSERT INTO queue (stream, bytes, seq, key)
+            SELECT s.stream, e.bytes, e.seq, key_of(e.tenant, e.aggregate_id)
+            FROM new_events e, endpoints_for(e.action, e.tenant, e.test_for) s
+            WHERE e.seq IS NOT NULL AND (e.deliver_at > e.inserted_at) IS NOT TRUE;
+            SELECT true INTO scheduled FROM new_events WHERE deliver_at > inserted_at;
+        END IF;
+    ELSIF is_special THEN
         WITH fresh AS (
             INSERT INTO queue (stream, bytes, seq, key)
             SELECT s.stream, e.bytes, e.seq, key_of(e.tenant, e.aggregate_id)
@@ -68,12 +85,17 @@ BEGIN
             WHERE e.seq IS NOT NULL AND (e.deliver_at > e.inserted_at) IS NOT TRUE
         )
         SELECT true INTO scheduled FROM new_events WHERE deliver_at > inserted_at;
-        IF scheduled THEN
-            INSERT INTO waiting (stream, bytes, seq, key, since, due_at)
-            SELECT s.stream, e.bytes, e.seq, key_of(e.tenant, e.aggregate_id), e.deliver_at, e.deliver_at
-            FROM new_events e, collectors_of(e.action, e.tenant, e.test_for, e.is_notice) s
-            WHERE e.seq IS NOT NULL AND e.deliver_at > e.inserted_at;
-        END IF;
+    ELSE
+        INSERT INTO queue (stream, bytes, seq, key)
+        SELECT s.id, e.bytes, e.seq, key_of(NULL, e.aggregate_id)
+        FROM new_events e JOIN streams s ON s.enabled AND stream_admits(s, e.action, NULL, NULL, NULL)
+        WHERE e.seq IS NOT NULL;
+    END IF;
+    IF scheduled THEN
+        INSERT INTO waiting (stream, bytes, seq, key, since, due_at)
+        SELECT s.stream, e.bytes, e.seq, key_of(e.tenant, e.aggregate_id), e.deliver_at, e.deliver_at
+        FROM new_events e, collectors_of(e.action, e.tenant, e.test_for, e.is_notice) s
+        WHERE e.seq IS NOT NULL AND e.deliver_at > e.inserted_at;
     END IF;
 
     -- A notification is dear, so none is sent while relays poll fast, or if no relay listens.

@@ -29,7 +29,7 @@ BEGIN
     RETURN QUERY
     SELECT d.stream, count(DISTINCT d.seq)
     FROM (SELECT s.id AS stream, d.seq FROM streams s, LATERAL (
-              SELECT seq FROM queue WHERE stream = s.id AND seq >= first AND seq < beyond
+              SELECT seq FROM fresh_in(s.id, first, beyond)
               UNION ALL
               SELECT seq FROM waiting WHERE stream = s.id AND seq >= first AND seq < beyond
               UNION ALL

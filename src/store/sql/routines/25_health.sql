@@ -31,10 +31,16 @@ CREATE OR REPLACE FUNCTION @schema@.count_pending(p_stream int) RETURNS bigint
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = @schema@, pg_temp SET jit = off AS $$
 BEGIN
     PERFORM require_viewer(p_stream);
-    RETURN count(*) FROM pending p
-    WHERE p.stream = p_stream
-      AND (p.seq >> 12 NOT IN (SELECT block FROM erased)
-           OR (SELECT true FROM events e WHERE e.seq = p.seq));
+    -- As the view `pending` without its orphans, but it unpacks a bundle only to look for those.
+    RETURN coalesce(sum(
+        CASE WHEN p.seq >> 12 NOT IN (SELECT block FROM erased) THEN coalesce(cardinality(p.seqs), 1)
+             ELSE (SELECT count(*)::int FROM unnest(coalesce(p.seqs, ARRAY[p.seq])) member
+                   WHERE (SELECT true FROM events e WHERE e.seq = member)) END), 0)
+    FROM (SELECT seq, seqs FROM queue WHERE stream = p_stream
+          UNION ALL
+          SELECT seq, NULL FROM waiting WHERE stream = p_stream AND NOT leased
+          UNION ALL
+          SELECT members(seqs), NULL FROM leases WHERE stream = p_stream) p;
 END $$;
 
 CREATE OR REPLACE FUNCTION @schema@.count_dead(p_stream int) RETURNS bigint
@@ -52,9 +58,9 @@ LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = @schema@, pg_temp AS 
 BEGIN
     PERFORM require_viewer(p_stream);
     RETURN least(
-        (SELECT e.since FROM queue q,
-             LATERAL (SELECT since FROM event_rows WHERE seq = q.seq OFFSET 0) e
-         WHERE q.stream = p_stream ORDER BY q.seq LIMIT 1),
+        (SELECT e.since FROM fresh_deliveries f,
+             LATERAL (SELECT since FROM event_rows WHERE seq = f.seq OFFSET 0) e
+         WHERE f.stream = p_stream ORDER BY f.row_seq LIMIT 1),
         (SELECT w.since FROM waiting w
          WHERE w.stream = p_stream AND w.since > '-infinity' AND w.since <= now()
            AND (SELECT true FROM events e WHERE e.seq = w.seq)

@@ -8,20 +8,22 @@ FROM @schema@.events;
 
 -- Private: every pending delivery once, orphans too.
 CREATE OR REPLACE VIEW @schema@.pending AS
-SELECT stream, seq, false AS leased FROM @schema@.queue
+SELECT stream, seq, false AS leased FROM @schema@.fresh_deliveries
 UNION ALL
 SELECT stream, seq, false FROM @schema@.waiting WHERE NOT leased
 UNION ALL
 SELECT l.stream, seq, true FROM @schema@.leases l, @schema@.members(l.seqs) seq;
 
 -- Private: what counts towards max_pending, which is all but orphans, the leased and the scheduled.
+-- It can be read in the order of row_seq, as fresh_deliveries can.
 CREATE OR REPLACE VIEW @schema@.backlog AS
-SELECT stream, seq
-FROM (SELECT stream, seq FROM @schema@.queue
+SELECT b.stream, coalesce(member, b.seq) AS seq, b.seq AS row_seq
+FROM (SELECT stream, seq, seqs FROM @schema@.queue
       UNION ALL
-      SELECT stream, seq FROM @schema@.waiting WHERE NOT leased AND since <= now()) b
-WHERE seq >> 12 NOT IN (SELECT block FROM @schema@.erased)
-   OR (SELECT true FROM @schema@.events e WHERE e.seq = b.seq);
+      SELECT stream, seq, NULL::bigint[] FROM @schema@.waiting WHERE NOT leased AND since <= now()) b
+LEFT JOIN LATERAL (SELECT unnest(b.seqs) WHERE b.seqs IS NOT NULL) elements (member) ON true
+WHERE b.seq >> 12 NOT IN (SELECT block FROM @schema@.erased)
+   OR (SELECT true FROM @schema@.events e WHERE e.seq = coalesce(member, b.seq));
 
 CREATE OR REPLACE VIEW @schema@.stream_health AS
 SELECT s.name AS stream, s.enabled, t.paused,
@@ -53,7 +55,7 @@ DECLARE
                e.inserted_at AS next_attempt_at, NULL::timestamptz AS delivered_at,
                NULL::text AS last_error, e.tenant
         FROM %1$s s
-        JOIN @schema@.queue q ON q.stream = s.id
+        JOIN @schema@.queue q ON q.stream = s.id AND q.seqs IS NULL
         JOIN @schema@.events e ON e.seq = q.seq %2$s
         UNION ALL
         SELECT s.name, e.id, 'pending', w.attempts, w.due_at, NULL, w.last_error, e.tenant
@@ -85,10 +87,19 @@ DECLARE
         JOIN @schema@.dead d ON d.stream = s.id
         JOIN @schema@.events e ON e.seq = d.seq %2$s
     $sql$;
+    -- The bounds are those of the event's window. The planner takes each for a third of the stream's
+    -- rows, and would then rather read them all. Repeating the bounds brings its guess down.
+    bundles CONSTANT text := $sql$
+        SELECT s.name, e.id, 'pending', 0, e.inserted_at, NULL, NULL, e.tenant
+        FROM @schema@.streams s
+        JOIN @schema@.queue q ON q.stream = s.id AND q.seqs IS NOT NULL
+        CROSS JOIN unnest(q.seqs) bundled
+        JOIN @schema@.events e ON e.seq = bundled
+    $sql$ || repeat('AND q.seq BETWEEN e.seq & -64 AND e.seq | 63 ', 4);
 BEGIN
     EXECUTE $sql$
         CREATE OR REPLACE VIEW @schema@.deliveries AS
-    $sql$ || format(branches, '@schema@.streams', '') || 'UNION ALL' || format(
+    $sql$ || format(branches, '@schema@.streams', '') || 'UNION ALL' || bundles || 'UNION ALL' || format(
         branches, '(SELECT stream AS id, endpoint AS name, tenant FROM @schema@.endpoint_streams)',
         'AND e.tenant = s.tenant');
 END $$;

@@ -108,6 +108,7 @@ CREATE OR REPLACE FUNCTION @schema@.dead_letter_range(
 ) LANGUAGE plpgsql AS $$
 DECLARE
     step CONSTANT int := 5000;
+    beyond bigint := greatest(p_from, least(p_to, 9223372036854775806) + 1);
     seqs bigint[];
 BEGIN
     PERFORM lock_stream(p_stream);
@@ -117,21 +118,15 @@ BEGIN
         RETURN;
     END IF;
     next := least(
-        (SELECT seq FROM queue WHERE stream = p_stream AND seq BETWEEN p_from AND p_to
-         ORDER BY seq OFFSET step LIMIT 1),
-        (SELECT seq FROM waiting WHERE stream = p_stream AND seq BETWEEN p_from AND p_to
+        (SELECT seq FROM fresh_in(p_stream, p_from, beyond) ORDER BY row_seq OFFSET step LIMIT 1),
+        (SELECT seq FROM waiting WHERE stream = p_stream AND seq >= p_from AND seq < beyond
          ORDER BY seq OFFSET step LIMIT 1));
-    p_to := coalesce(next - 1, p_to);
+    beyond := coalesce(next, beyond);
 
-    WITH fresh AS (
-        DELETE FROM queue WHERE stream = p_stream AND seq BETWEEN p_from AND p_to RETURNING seq
-    )
-    SELECT array_agg(seq) INTO seqs
-    FROM (SELECT seq FROM fresh
-          UNION ALL
-          SELECT seq FROM waiting
-          WHERE stream = p_stream AND seq BETWEEN p_from AND p_to AND NOT leased
-            AND (since <= now() OR p_reason = 'removed')) doomed;
+    seqs := dequeue(p_stream, int8multirange(int8range(p_from, beyond))) || ARRAY(
+        SELECT seq FROM waiting
+        WHERE stream = p_stream AND seq >= p_from AND seq < beyond AND NOT leased
+          AND (since <= now() OR p_reason = 'removed'));
     dead_count := dead_letter(p_stream, set_of(seqs), p_reason, NULL, 0);
 END $$;
 
@@ -153,9 +148,8 @@ BEGIN
         wanted := wanted - leased;
     END LOOP;
     wanted := wanted - set_of(ARRAY(
-        SELECT q.seq FROM unnest(wanted) run,
-            LATERAL (SELECT seq FROM queue
-                     WHERE stream = p_stream AND seq >= lower(run) AND seq < upper(run) OFFSET 0) q));
+        SELECT f.seq FROM unnest(wanted) run,
+            LATERAL (SELECT seq FROM fresh_in(p_stream, lower(run), upper(run)) OFFSET 0) f));
     PERFORM notify_relays('state');
     IF NOT is_endpoint(p_stream) THEN
         RETURN ensure_waiting(p_stream, wanted, now());

@@ -17,7 +17,7 @@ $$;
 CREATE OR REPLACE FUNCTION @schema@.newest_position() RETURNS bigint LANGUAGE sql STABLE AS $$
     SELECT greatest(
         (SELECT max(seq) FROM @schema@.events),
-        (SELECT max(greatest((SELECT max(seq) FROM @schema@.queue WHERE stream = s.id),
+        (SELECT max(greatest(@schema@.newest_fresh(s.id, 0),
                              (SELECT max(seq) FROM @schema@.waiting WHERE stream = s.id),
                              (SELECT max(seq) FROM @schema@.dead WHERE stream = s.id)))
          FROM @schema@.streams s),

@@ -12,8 +12,8 @@ BEGIN
             FROM (SELECT q.key, q.seq, true AS free
                   FROM scan_start(p_cursor, p_watched, p_marks) start, LATERAL (
                       -- IS TRUE makes it a look-up in a hash table, in place of a join.
-                      SELECT key, seq FROM queue
-                      WHERE stream = p_stream AND seq >= start
+                      SELECT key, seq FROM fresh_deliveries
+                      WHERE stream = p_stream AND row_seq >= start
                         AND (key IN (SELECT unnest(p_keys))) IS TRUE OFFSET 0) q
                   UNION ALL
                   SELECT w.key, w.seq, NOT w.leased AND coalesce(w.due_at <= now(), true)
@@ -43,7 +43,6 @@ DECLARE
     up_to CONSTANT bigint := coalesce(p_up_to, 9223372036854775807);
     chosen bigint[];
     keys bigint[];
-    fresh bigint[];
 BEGIN
     SELECT coalesce(array_agg(seq) FILTER (WHERE key IS NULL), '{}'),
            array_agg(DISTINCT key) FILTER (WHERE key IS NOT NULL)
@@ -51,11 +50,11 @@ BEGIN
     FROM (
         SELECT seq, key FROM (
             SELECT seq, CASE WHEN p_ordered THEN key END AS key FROM (
-                (SELECT seq, key, 0 AS refusals FROM queue
+                (SELECT seq, key, 0 AS refusals FROM fresh_deliveries
                  WHERE stream = p_stream
-                   AND seq >= (SELECT scan_start(p_cursor, p_watched, p_marks))
-                   AND seq <= up_to
-                 ORDER BY seq DESC LIMIT reach)
+                   AND row_seq >= (SELECT scan_start(p_cursor, p_watched, p_marks))
+                   AND row_seq <= up_to AND seq <= up_to
+                 ORDER BY row_seq DESC LIMIT reach)
                 UNION ALL (
                     SELECT seq, key, refusals
                     FROM (SELECT * FROM waiting WHERE stream = p_stream AND seq <= up_to
@@ -76,8 +75,6 @@ BEGIN
             p_cursor, p_watched, p_marks);
     END IF;
 
-    WITH moved AS (DELETE FROM queue WHERE stream = p_stream AND seq = ANY (chosen) RETURNING seq)
-    SELECT array_agg(seq) INTO fresh FROM moved;
-    PERFORM ensure_waiting(p_stream, set_of(fresh), now());
+    PERFORM ensure_waiting(p_stream, set_of(dequeue(p_stream, set_of(chosen))), now());
     RETURN chosen;
 END $$;

@@ -9,7 +9,7 @@ DECLARE
         (SELECT seq FROM queue WHERE stream = p_stream AND seq >= p_cursor ORDER BY seq LIMIT 1),
         (SELECT seq FROM waiting WHERE stream = p_stream ORDER BY seq LIMIT 1));
     newest bigint := greatest(
-        (SELECT seq FROM queue WHERE stream = p_stream AND seq >= p_cursor ORDER BY seq DESC LIMIT 1),
+        newest_fresh(p_stream, p_cursor),
         (SELECT seq FROM waiting WHERE stream = p_stream ORDER BY seq DESC LIMIT 1));
 BEGIN
     RETURN oldest + (newest - oldest + 1) * (p_turn * 40503 % 65536) / 65536;
@@ -38,12 +38,12 @@ BEGIN
     RETURN coalesce((
         SELECT seq FROM (
             SELECT seq, key FROM (
-                (SELECT seq, key, true AS due FROM queue
-                 WHERE stream = p_stream AND seq BETWEEN p_cursor AND point
-                 ORDER BY seq DESC LIMIT reach)
+                (SELECT seq, key, true AS due FROM fresh_deliveries
+                 WHERE stream = p_stream AND row_seq BETWEEN p_cursor AND point
+                 ORDER BY row_seq DESC LIMIT reach)
                 UNION ALL
-                (SELECT seq, key, true FROM queue
-                 WHERE stream = p_stream AND seq > point ORDER BY seq LIMIT reach)
+                (SELECT seq, key, true FROM fresh_deliveries
+                 WHERE stream = p_stream AND row_seq > point ORDER BY row_seq LIMIT reach)
                 UNION ALL
                 (SELECT seq, key, NOT leased AND due_at <= now() FROM waiting
                  WHERE stream = p_stream AND seq <= point ORDER BY seq DESC LIMIT reach)

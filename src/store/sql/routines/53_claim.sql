@@ -118,7 +118,7 @@ BEGIN
             total := fresh.total;
             scanned_from := fresh.scanned_from;
             scanned_to := CASE WHEN open_xids IS NOT NULL THEN fresh.scanned_to END;
-            more := fresh.scanned_to < head;
+            more := fresh.more;
             IF total > 0 THEN
                 INSERT INTO leases (relay, number, stream, retried, seqs)
                 VALUES (p_relay, p_lease, p_stream, false, fresh.taken);
@@ -201,11 +201,10 @@ BEGIN
         -- Listed before the scan: one that ends in between is watched for a claim longer than
         -- needed. Listed after it, one that ended in between would be neither scanned nor watched.
         open_xids := open_transactions();
-        SELECT * INTO taken, total, scanned_from, scanned_to
+        SELECT * INTO taken, total, scanned_from, scanned_to, more
         FROM take_fresh(p_stream, p_cursor, p_watched, p_marks, head,
                         CASE WHEN open AND p_ordered THEN reach ELSE p_count END,
                         p_bytes, p_ordered, open);
-        more := scanned_to < head;
         IF open_xids IS NULL THEN
             scanned_to := NULL; -- the cursor must not pass transactions that it cannot watch
         END IF;

@@ -7,18 +7,27 @@ LANGUAGE plpgsql AS $$
 DECLARE
     s record;
     head bigint := pg_sequence_last_value('@schema@.event_seq');
+    margin bigint;
 BEGIN
     SELECT max_pending, definition INTO s FROM streams WHERE id = p_stream
     UNION ALL
     SELECT max_pending, definition FROM endpoint_states WHERE stream = p_stream;
     IF NOT FOUND OR s.max_pending = 0 THEN
         RETURN;
-    ELSIF s.definition ->> 'overflow' = 'reject_new' THEN
-        SELECT seq, head INTO first, last FROM backlog WHERE stream = p_stream AND seq <= head
-        ORDER BY seq OFFSET s.max_pending LIMIT 1;
+    END IF;
+    -- Ordered by row_seq, deliveries are out of order only within a window of 64. So the index
+    -- leads to the 128 around the limit, and only those are sorted.
+    margin := least(s.max_pending, 64);
+    IF s.definition ->> 'overflow' = 'reject_new' THEN
+        SELECT seq, head INTO first, last
+        FROM (SELECT seq FROM backlog WHERE stream = p_stream AND row_seq <= head AND seq <= head
+              ORDER BY row_seq OFFSET s.max_pending - margin LIMIT 128) near
+        ORDER BY seq OFFSET margin LIMIT 1;
     ELSE
-        SELECT 0, seq INTO first, last FROM backlog WHERE stream = p_stream
-        ORDER BY seq DESC OFFSET s.max_pending LIMIT 1;
+        SELECT 0, seq INTO first, last
+        FROM (SELECT seq FROM backlog WHERE stream = p_stream
+              ORDER BY row_seq DESC OFFSET s.max_pending - margin LIMIT 128) near
+        ORDER BY seq DESC OFFSET margin LIMIT 1;
     END IF;
 END $$;
 

@@ -3,7 +3,7 @@
 -- The positions from p_first and before p_beyond that a stream has queued, waiting or dead.
 CREATE OR REPLACE FUNCTION @schema@.unleased_in(p_stream int, p_first bigint, p_beyond bigint)
 RETURNS TABLE (seq bigint) LANGUAGE sql STABLE AS $$
-    SELECT seq FROM @schema@.queue WHERE stream = p_stream AND seq >= p_first AND seq < p_beyond
+    SELECT seq FROM @schema@.fresh_in(p_stream, p_first, p_beyond)
     UNION ALL
     SELECT seq FROM @schema@.waiting WHERE stream = p_stream AND seq >= p_first AND seq < p_beyond
     UNION ALL
@@ -148,8 +148,7 @@ BEGIN
         -- A relay may move them yet, or write a receipt: look again until none is found.
         finished := false;
         PERFORM lock_stream(orphaned.stream_id);
-        DELETE FROM queue WHERE stream = orphaned.stream_id AND seq <@ orphaned.seqs
-            AND seq >= lower(orphaned.seqs) AND seq < upper(orphaned.seqs);
+        PERFORM dequeue(orphaned.stream_id, orphaned.seqs);
         DELETE FROM dead WHERE stream = orphaned.stream_id AND seq <@ orphaned.seqs
             AND seq >= lower(orphaned.seqs) AND seq < upper(orphaned.seqs);
         places := waiting_rows(orphaned.stream_id, orphaned.seqs);

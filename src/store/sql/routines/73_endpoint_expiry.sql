@@ -9,7 +9,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
     reason text;
     cutoff timestamptz;
-    seqs bigint[];
+    expired bigint[];
 BEGIN
     SELECT CASE WHEN disabled_reason IS NULL THEN 'expired' ELSE 'disabled' END,
            CASE WHEN disabled_reason IS NULL THEN now() - type_age(definition, 'max_pending_age_ms')
@@ -29,19 +29,19 @@ BEGIN
         RETURN 0;
     END IF;
 
-    seqs := ARRAY(SELECT seq FROM waiting
-                  WHERE stream = p_stream AND since > '-infinity' AND since < cutoff AND NOT leased
-                  ORDER BY since LIMIT p_most);
+    expired := ARRAY(SELECT seq FROM waiting
+                     WHERE stream = p_stream AND since > '-infinity' AND since < cutoff AND NOT leased
+                     ORDER BY since LIMIT p_most);
     WITH fresh AS (
         DELETE FROM queue WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM (SELECT ctid, seq FROM queue WHERE stream = p_stream
-                              ORDER BY seq LIMIT p_most - cardinality(seqs)) q
+                              ORDER BY seq LIMIT p_most - cardinality(expired)) q
             WHERE (SELECT inserted_at >= cutoff FROM events e WHERE e.seq = q.seq) IS NOT TRUE))
         RETURNING seq
     )
-    SELECT seqs || array_agg(seq) INTO seqs FROM fresh;
-    PERFORM dead_letter(p_stream, set_of(seqs), reason, NULL, 0);
-    RETURN cardinality(seqs);
+    SELECT expired || array_agg(seq) INTO expired FROM fresh;
+    PERFORM dead_letter(p_stream, set_of(expired), reason, NULL, 0);
+    RETURN cardinality(expired);
 END $$;
 
 -- The request 'disable'. It asks again while anything is pending or leased. What a producer commits

@@ -29,11 +29,6 @@ BEGIN
     FROM streams s JOIN stream_state t ON t.stream = s.id ORDER BY s.name COLLATE "C";
 END $$;
 
-CREATE OR REPLACE FUNCTION @schema@.size_of(seqs int8multirange) RETURNS bigint
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT coalesce(sum(upper(run) - lower(run)), 0)::bigint FROM unnest(seqs) run
-$$;
-
 CREATE OR REPLACE FUNCTION @schema@.stream_status(p_file jsonb)
 RETURNS TABLE (stream text, enabled boolean, paused boolean, pending bigint, dead bigint,
                oldest_pending_at timestamptz, consecutive_failures int,

@@ -72,7 +72,7 @@ BEGIN
                                              ELSE w.due_at END, NULL, NULL, NULL, w.last_error
         FROM (SELECT) one LEFT JOIN waiting w ON w.stream = s.id AND w.seq = event.seq
         WHERE lease.held OR w.seq IS NOT NULL
-           OR EXISTS (SELECT FROM queue WHERE stream = s.id AND seq = event.seq)
+           OR EXISTS (SELECT FROM fresh_in(s.id, event.seq, event.seq + 1))
     ) d (state, detail, attempts, due_at, delivered_at, dead_at, reason, last_error) ON true
     WHERE d.state IS NOT NULL OR NOT s.removed;
 END $$;

@@ -57,7 +57,7 @@ DECLARE
     s @schema@.streams := (SELECT streams FROM streams WHERE id = p_stream);
     endpoint @schema@.endpoint_streams := (SELECT e FROM endpoint_streams e WHERE stream = p_stream);
     type @schema@.endpoint_types := (SELECT t FROM endpoint_types t WHERE name = endpoint.type);
-    leased int8multirange := '{}';
+    fresh_or_leased int8multirange;
     lease int8multirange;
     seqs bigint[];
     room int;
@@ -66,18 +66,18 @@ BEGIN
     next := (SELECT seq FROM events WHERE seq >= p_from AND seq < p_beyond
              ORDER BY seq OFFSET step LIMIT 1);
     p_beyond := coalesce(next, p_beyond);
+    fresh_or_leased := set_of(ARRAY(SELECT seq FROM fresh_in(p_stream, p_from, p_beyond)));
     FOR lease IN SELECT l.seqs FROM leases l WHERE l.stream = p_stream LOOP
-        leased := leased + lease;
+        fresh_or_leased := fresh_or_leased + lease;
     END LOOP;
 
     -- Only so that what is pending takes no room: `requeue` looks again, under the locks.
     SELECT coalesce(array_agg(seq ORDER BY seq) FILTER (WHERE NOT is_pending), '{}'),
            count(*) FILTER (WHERE is_pending)
     INTO seqs, already_pending
-    FROM (SELECT e.seq, e.seq <@ leased OR coalesce(
-                     (SELECT true FROM queue q WHERE q.stream = p_stream AND q.seq = e.seq),
-                     (SELECT true FROM waiting w WHERE w.stream = p_stream AND w.seq = e.seq),
-                     false) AS is_pending
+    FROM (SELECT e.seq, e.seq <@ fresh_or_leased OR (
+                     SELECT true FROM waiting w WHERE w.stream = p_stream AND w.seq = e.seq
+                 ) IS NOT NULL AS is_pending
           FROM events e
           WHERE e.seq >= p_from AND e.seq < p_beyond
             AND e.inserted_at >= p_since AND e.inserted_at < p_until
@@ -111,7 +111,9 @@ BEGIN
     ELSIF event.is_admitted IS NOT TRUE THEN
         RETURN 'filtered';
     ELSIF (SELECT room FROM room_for(p_stream, 1, 0)) = 0 THEN
-        RETURN CASE WHEN EXISTS (SELECT FROM pending WHERE stream = p_stream AND seq = event.seq)
+        RETURN CASE WHEN EXISTS (SELECT FROM fresh_in(p_stream, event.seq, event.seq + 1))
+                      OR EXISTS (SELECT FROM waiting WHERE stream = p_stream AND seq = event.seq)
+                      OR EXISTS (SELECT FROM leases WHERE stream = p_stream AND seqs @> event.seq)
                     THEN 'already_pending' ELSE 'full' END;
     ELSIF requeue(p_stream, ARRAY[event.seq]) = 0 THEN
         RETURN 'already_pending';
