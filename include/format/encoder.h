@@ -27,7 +27,7 @@ enum encoder_result {
     ENCODER_TOO_LARGE,
 };
 
-/* For each of the last three. */
+/* Why an event is dead, for any result but success and ENCODER_SKIPPED. */
 enum dead_reason encoder_dead_reason(enum encoder_result result);
 
 /* Appends the event's record, or else leaves `out` unchanged. `error` says why it is dead. */

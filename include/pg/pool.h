@@ -1,10 +1,10 @@
 /*
  * A few connections that share the queries of many streams.
  *
- * Queries wait in lanes and leave when the loop is about to sleep, so that all that one turn of the
- * loop has asked for can share a round trip. Each query stays a transaction of its own. A query
- * fails with the connection that it was given, or when the last connection goes. No callback runs
- * from within a call.
+ * Queries wait in lanes, one queue for each kind of query. They leave when the loop is about to
+ * sleep, so that all that one turn of the loop has asked for can share a round trip. Each query
+ * stays a transaction of its own. A query fails with the connection that it was given, or when the
+ * last connection goes. No callback runs from within a call.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ enum pg_lane {
     PG_LANE_BACKGROUND, /* however many wait here, they take one connection */
     /*
      * As PG_LANE_ALONE, but together with the background it leaves a connection free, and the
-     * queries of different parties take turns.
+     * queries of different parties (query.party, such as a tenant) take turns.
      */
     PG_LANE_BULK,
     PG_LANES

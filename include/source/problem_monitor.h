@@ -10,7 +10,7 @@
 
 #include "core/problems.h"
 #include "source/heartbeat_sender.h"
-#include "source/sealer.h"
+#include "source/secret_sealer.h"
 #include "source/stream_registry.h"
 
 struct problem_monitor_setup {
@@ -18,7 +18,7 @@ struct problem_monitor_setup {
     struct db_client *database;
     const struct heartbeat_sender *heartbeat;
     const struct stream_registry *streams;
-    const struct sealer *sealer;
+    const struct secret_sealer *sealer;
     const char *log_prefix;
     bool is_citus; /* database.citus */
     int64_t poll_interval_ms;

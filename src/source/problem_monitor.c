@@ -107,7 +107,7 @@ static void find_own(struct problem_monitor *monitor, int64_t now_ms)
 {
     struct problems own = {0};
     db_client_list_problems(monitor->setup.database, &own, now_ms);
-    sealer_list_problems(monitor->setup.sealer, &own);
+    secret_sealer_list_problems(monitor->setup.sealer, &own);
     problems_add_all(&own, &monitor->certificates);
     monitor->needs_report |= own.count != monitor->own.count;
     problems_free(&monitor->own);

@@ -40,7 +40,7 @@ struct source {
     struct poller *poller;
     struct listener *listener;
     struct maintenance *maintenance;
-    struct sealer *sealer;
+    struct secret_sealer *sealer;
     struct problem_monitor *problems;
     struct drain_check drain_check;
 };
@@ -155,7 +155,7 @@ static void on_registered(void *context, struct config *config, bool is_reload,
     poller_restart(source->poller);
     heartbeat_sender_describe(source->heartbeat);
     maintenance_restart(source->maintenance);
-    sealer_restart(source->sealer);
+    secret_sealer_restart(source->sealer);
 }
 
 static void on_refused(void *context, struct config *config, bool is_reload,
@@ -341,7 +341,7 @@ struct source *source_open(const struct source_setup *setup)
                                .endpoint_metrics = &source->endpoint_metrics,
                                .gauges = setup->is_observed ? &source->gauges : NULL};
     source->maintenance = maintenance_open(setup->loop, source->database, &jobs);
-    source->sealer = sealer_open(setup->loop, source->database, source->registrar);
+    source->sealer = secret_sealer_open(setup->loop, source->database, source->registrar);
     source->problems = problem_monitor_open(
         &(struct problem_monitor_setup){.loop = setup->loop,
                                         .database = source->database,
@@ -368,7 +368,7 @@ struct totals source_close(struct source *source)
 
     db_client_close(source->database);
     problem_monitor_close(source->problems);
-    sealer_close(source->sealer);
+    secret_sealer_close(source->sealer);
     maintenance_close(source->maintenance);
     listener_close(source->listener);
     poller_close(source->poller);
@@ -437,7 +437,7 @@ struct source_status source_status(const struct source *source)
                                   .is_ready = source->state == SOURCE_READY,
                                   .is_listening = listener_hearing(source->listener) == HEARING_YES,
                                   .has_maintenance = maintenance_is_busy(source->maintenance) ||
-                                                     sealer_is_busy(source->sealer),
+                                                     secret_sealer_is_busy(source->sealer),
                                   .has_leases = workers.have_leases,
                                   .has_made_passes = is_settled(source) && workers.are_finished &&
                                                      endpoints_have_made_passes(source->endpoints),

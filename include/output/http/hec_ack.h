@@ -1,9 +1,9 @@
 /*
  * The wait for a destination to confirm that a request is stored (api/splunk_hec.h).
  *
- * Tickets are counted per channel and per server, and start again when a server restarts, so two
+ * The ackIds are counted per channel and per server, and start again when a server restarts, so two
  * requests can get the same one. A channel therefore carries one request at a time, and is renamed
- * whenever a ticket may have been left behind: a confirmation is never taken for another's.
+ * whenever an ackId may have been left behind: a confirmation is never taken for another's.
  */
 #pragma once
 
@@ -27,7 +27,7 @@ void hec_ack_close(struct hec_ack *channel);
 
 const char *hec_ack_channel(const struct hec_ack *channel);
 
-/* Starts to wait for the request that got this reply. False if the reply holds no ticket. */
+/* Starts to wait for the request that got this reply. False if the reply holds no ackId. */
 bool hec_ack_await(struct hec_ack *channel, const struct reply *reply, struct error *error);
 
 /* While it is ACK_PENDING, another poll will follow. `error` says why it failed. */

@@ -18,7 +18,7 @@ struct hec_ack {
     char *url;
     struct buf name;
 
-    int64_t ticket;
+    int64_t ack_id;
     struct buf question;
     uint64_t interval_ms, deadline_ms;
 };
@@ -100,10 +100,10 @@ static void poll_later(struct hec_ack *channel)
 
 bool hec_ack_await(struct hec_ack *channel, const struct reply *reply, struct error *error)
 {
-    if (!splunk_ack_id(reply, &channel->ticket, error))
+    if (!splunk_ack_id(reply, &channel->ack_id, error))
         return false;
     channel->question.size = 0;
-    splunk_ack_add_poll(channel->ticket, &channel->question);
+    splunk_ack_add_poll(channel->ack_id, &channel->question);
     channel->interval_ms = FIRST_POLL_MS;
     channel->deadline_ms = uv_now(channel->timer.loop) + (uint64_t)channel->timeout_ms;
     poll_later(channel);
@@ -117,7 +117,7 @@ enum ack_state hec_ack_read(struct hec_ack *channel, const struct response *resp
     if (response->reply.status == 0)
         error_set(error, "%s", response->failure);
     else
-        state = splunk_ack_read(&response->reply, channel->ticket, error);
+        state = splunk_ack_read(&response->reply, channel->ack_id, error);
 
     if (state == ACK_INDEXED)
         return state;

@@ -264,7 +264,7 @@ static void confirm(struct slot *slot, const struct reply *reply)
         report_failure(slot, VERDICT_FAILED, reply, error.text);
         return;
     }
-    /* A partial refusal may come without a ticket. What cannot be confirmed is sent again. */
+    /* A partial refusal may come without an ackId. What cannot be confirmed is sent again. */
     for (size_t i = 0; i < slot->count; i++)
         if (judgement->items[i].kind == VERDICT_ACCEPTED)
             judgement->items[i].kind = VERDICT_UNREAD;

@@ -10,18 +10,18 @@
 
 #include "source/registrar.h"
 
-struct sealer;
+struct secret_sealer;
 
-/* It does nothing until sealer_restart. */
-struct sealer *sealer_open(uv_loop_t *loop, struct db_client *database,
-                           const struct registrar *registrar);
-void sealer_close(struct sealer *sealer);
+/* It does nothing until secret_sealer_restart. */
+struct secret_sealer *secret_sealer_open(uv_loop_t *loop, struct db_client *database,
+                                         const struct registrar *registrar);
+void secret_sealer_close(struct secret_sealer *sealer);
 
 /* Makes a round due, since the file is new. */
-void sealer_restart(struct sealer *sealer);
+void secret_sealer_restart(struct secret_sealer *sealer);
 
 /* Whether a round is due or half done. */
-bool sealer_is_busy(const struct sealer *sealer);
+bool secret_sealer_is_busy(const struct secret_sealer *sealer);
 
 /* Adds `cannot_unseal` if the last round met a secret that this relay cannot open. */
-void sealer_list_problems(const struct sealer *sealer, struct problems *list);
+void secret_sealer_list_problems(const struct secret_sealer *sealer, struct problems *list);

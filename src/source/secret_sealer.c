@@ -1,4 +1,4 @@
-#include "source/sealer.h"
+#include "source/secret_sealer.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -27,7 +27,7 @@ struct round {
     bool has_unopened;
 };
 
-struct sealer {
+struct secret_sealer {
     struct db_client *database;
     const struct registrar *registrar;
     struct timer *timer;
@@ -36,7 +36,7 @@ struct sealer {
     bool cannot_unseal;
 };
 
-static void schedule(struct sealer *sealer, int64_t at_ms)
+static void schedule(struct secret_sealer *sealer, int64_t at_ms)
 {
     sealer->due_at_ms = at_ms;
     timer_set(sealer->timer, at_ms);
@@ -49,7 +49,7 @@ static void free_round(struct round *round)
     *round = (struct round){0};
 }
 
-static void end_round(struct sealer *sealer)
+static void end_round(struct secret_sealer *sealer)
 {
     struct round *round = &sealer->round;
     if (round->sealed > 0)
@@ -61,7 +61,7 @@ static void end_round(struct sealer *sealer)
 
 static void on_secrets_read(void *context, const struct answer *answer);
 
-static void read_more(struct sealer *sealer)
+static void read_more(struct secret_sealer *sealer)
 {
     struct round *round = &sealer->round;
     round->step_began_at_ms = clock_ms();
@@ -75,7 +75,7 @@ static void read_more(struct sealer *sealer)
                        on_secrets_read, sealer);
 }
 
-static void end_step(struct sealer *sealer, int64_t sealed)
+static void end_step(struct secret_sealer *sealer, int64_t sealed)
 {
     struct round *round = &sealer->round;
     round->sealed += sealed;
@@ -85,14 +85,14 @@ static void end_step(struct sealer *sealer, int64_t sealed)
 
 static void on_stored(void *context, const struct answer *answer)
 {
-    struct sealer *sealer = context;
+    struct secret_sealer *sealer = context;
     bool worked = db_client_check_maintenance(sealer->database, NULL, DOING, answer);
     end_step(sealer, worked ? seals_read_stored(answer->rows) : 0);
 }
 
 static void on_secrets_read(void *context, const struct answer *answer)
 {
-    struct sealer *sealer = context;
+    struct secret_sealer *sealer = context;
     struct round *round = &sealer->round;
     if (!db_client_check_maintenance(sealer->database, NULL, "read endpoints' secrets", answer)) {
         end_round(sealer);
@@ -122,7 +122,7 @@ static const struct sealing_key *key_of(const struct keyring *ring, const char *
 
 static void on_listed(void *context, const struct answer *answer)
 {
-    struct sealer *sealer = context;
+    struct secret_sealer *sealer = context;
     struct round *round = &sealer->round;
     if (!db_client_check_maintenance(sealer->database, NULL, "look for secrets to seal", answer)) {
         end_round(sealer);
@@ -147,7 +147,7 @@ static void on_listed(void *context, const struct answer *answer)
 
 static void begin_round(void *context)
 {
-    struct sealer *sealer = context;
+    struct secret_sealer *sealer = context;
     if (sealer->round.config)
         return;
     struct config *config = registrar_current_config(sealer->registrar);
@@ -162,33 +162,33 @@ static void begin_round(void *context)
     }
 }
 
-struct sealer *sealer_open(uv_loop_t *loop, struct db_client *database,
-                           const struct registrar *registrar)
+struct secret_sealer *secret_sealer_open(uv_loop_t *loop, struct db_client *database,
+                                         const struct registrar *registrar)
 {
-    struct sealer *sealer = mem_alloc(1, sizeof *sealer);
-    *sealer = (struct sealer){database, registrar, timer_new(loop, begin_round, sealer),
-                              .due_at_ms = NEVER};
+    struct secret_sealer *sealer = mem_alloc(1, sizeof *sealer);
+    *sealer = (struct secret_sealer){database, registrar, timer_new(loop, begin_round, sealer),
+                                     .due_at_ms = NEVER};
     return sealer;
 }
 
-void sealer_close(struct sealer *sealer)
+void secret_sealer_close(struct secret_sealer *sealer)
 {
     timer_close(sealer->timer);
     free_round(&sealer->round);
     free(sealer);
 }
 
-void sealer_restart(struct sealer *sealer)
+void secret_sealer_restart(struct secret_sealer *sealer)
 {
     schedule(sealer, 0);
 }
 
-bool sealer_is_busy(const struct sealer *sealer)
+bool secret_sealer_is_busy(const struct secret_sealer *sealer)
 {
     return sealer->due_at_ms <= clock_ms();
 }
 
-void sealer_list_problems(const struct sealer *sealer, struct problems *list)
+void secret_sealer_list_problems(const struct secret_sealer *sealer, struct problems *list)
 {
     if (sealer->cannot_unseal)
         problems_add(list, "cannot_unseal", "",
