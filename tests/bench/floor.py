@@ -8,7 +8,7 @@ from .events import sql
 from .pgbench import pgbench
 from .receiver import Failure
 
-BATCH = 1500  # what a relay claims at a time from a backlog
+BATCH = 1472  # a relay claims 1,500 at a time; here no batch may begin inside a bundle
 ANNOUNCE_RELAY = """SELECT outbox.heartbeat(
     1, 1, 3600000, 0, '{}', 'pgbench', 0, '', '{}', '{}', '{}', NULL, outbox.schema_version())"""
 DELIVERED = "SELECT count(*) FROM outbox.receipts, outbox.members(seqs)"
@@ -29,7 +29,7 @@ def trial(lab, count, clients):
         with lab.database_cost(count) as cost:
             batches, rate = pgbench(
                 db, script(), f"--client={clients}", f"--jobs={clients}",
-                f"--transactions={math.ceil(count / BATCH / clients)}",
+                f"--transactions={math.ceil((count + 1) / BATCH / clients)}",
                 "--define=turn=0", f"--define=clients={clients}", f"--define=batch={BATCH}")
         if (delivered := db.scalar(DELIVERED)) != count:
             raise Failure(f"the floor delivered {delivered} events, not {count}")

@@ -1,15 +1,16 @@
 -- A pgbench script: what the relay asks of the database for one batch. Each client takes every
 -- nth batch of a fresh database's only stream, so that none walks over another's rows.
 \set lease :turn * :clients + :client_id
-\set first :lease * :batch + 1
-\set beyond :first + :batch
+\set first greatest(:lease * :batch, 1)
+\set beyond (:lease + 1) * :batch
+\set count :beyond - :first
 \set turn :turn + 1
 
 \startpipeline
 -- A relay's claims for a stream follow each other. Here a lock makes them. It is advisory, as a
 -- claim refuses a transaction that has written, or locked a row.
 SELECT pg_advisory_xact_lock(1);
-SELECT * FROM outbox.claim(1, 1, :lease, 1, :batch, 1048576, false, 0, :first, '{}', '{}', NULL, NULL,
+SELECT * FROM outbox.claim(1, 1, :lease, 1, :count, 1048576, false, 0, :first, '{}', '{}', NULL, NULL,
                            false, outbox.schema_version());
 \endpipeline
 
