@@ -30,7 +30,8 @@ def trial(lab, count, clients):
             batches, rate = pgbench(
                 db, script(), f"--client={clients}", f"--jobs={clients}",
                 f"--transactions={math.ceil((count + 1) / BATCH / clients)}",
-                "--define=turn=0", f"--define=clients={clients}", f"--define=batch={BATCH}")
+                "--define=turn=0", f"--define=clients={clients}", f"--define=batch={BATCH}",
+                f"--define=events={count}")
         if (delivered := db.scalar(DELIVERED)) != count:
             raise Failure(f"the floor delivered {delivered} events, not {count}")
     return {"rate": count / (batches / rate), **cost}

@@ -2,10 +2,11 @@
 -- nth batch of a fresh database's only stream, so that none walks over another's rows.
 \set lease :turn * :clients + :client_id
 \set first greatest(:lease * :batch, 1)
-\set beyond (:lease + 1) * :batch
+\set beyond least((:lease + 1) * :batch, :events + 1)
 \set count :beyond - :first
 \set turn :turn + 1
 
+\if :count > 0
 \startpipeline
 -- A relay's claims for a stream follow each other. Here a lock makes them. It is advisory, as a
 -- claim refuses a transaction that has written, or locked a row.
@@ -16,3 +17,4 @@ SELECT * FROM outbox.claim(1, 1, :lease, 1, :count, 1048576, false, 0, :first, '
 
 @read@;
 SELECT outbox.settle(1, :lease, 1, int8multirange(int8range(:first, :beyond)), NULL, true, false);
+\endif
