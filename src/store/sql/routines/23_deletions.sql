@@ -1,6 +1,17 @@
 -- The history's entries for deleted events that some stream had not delivered. The triggers run in
 -- the application's transaction, so they take no row lock and never update.
 
+-- The positions from p_first and before p_beyond that a stream has queued, waiting or dead.
+CREATE OR REPLACE FUNCTION @schema@.unleased_in(p_stream int, p_first bigint, p_beyond bigint)
+RETURNS TABLE (seq bigint) LANGUAGE sql STABLE AS $$
+    SELECT seq FROM @schema@.fresh_in(p_stream, p_first, p_beyond)
+    UNION ALL
+    SELECT seq FROM @schema@.waiting WHERE stream = p_stream AND seq >= p_first AND seq < p_beyond
+    UNION ALL
+    SELECT seq FROM @schema@.dead WHERE stream = p_stream AND seq >= p_first AND seq < p_beyond
+    OFFSET 0
+$$;
+
 -- What endpoints have queued, waiting or dead from position p_first and before p_beyond. Each ORDER BY
 -- asks for the index that leads with the position.
 CREATE OR REPLACE FUNCTION @schema@.unleased_of_endpoints(p_first bigint, p_beyond bigint)
@@ -28,13 +39,7 @@ SET jit = off AS $$
 BEGIN
     RETURN QUERY
     SELECT d.stream, count(DISTINCT d.seq)
-    FROM (SELECT s.id AS stream, d.seq FROM streams s, LATERAL (
-              SELECT seq FROM fresh_in(s.id, first, beyond)
-              UNION ALL
-              SELECT seq FROM waiting WHERE stream = s.id AND seq >= first AND seq < beyond
-              UNION ALL
-              SELECT seq FROM dead WHERE stream = s.id AND seq >= first AND seq < beyond
-              OFFSET 0) d
+    FROM (SELECT s.id AS stream, u.seq FROM streams s, unleased_in(s.id, first, beyond) u
           UNION ALL
           SELECT * FROM unleased_of_endpoints(first, beyond)
           UNION ALL

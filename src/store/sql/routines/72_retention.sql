@@ -1,16 +1,5 @@
 -- Retention, and clearing up after deleted events. Each step works on one block of 4,096 positions.
 
--- The positions from p_first and before p_beyond that a stream has queued, waiting or dead.
-CREATE OR REPLACE FUNCTION @schema@.unleased_in(p_stream int, p_first bigint, p_beyond bigint)
-RETURNS TABLE (seq bigint) LANGUAGE sql STABLE AS $$
-    SELECT seq FROM @schema@.fresh_in(p_stream, p_first, p_beyond)
-    UNION ALL
-    SELECT seq FROM @schema@.waiting WHERE stream = p_stream AND seq >= p_first AND seq < p_beyond
-    UNION ALL
-    SELECT seq FROM @schema@.dead WHERE stream = p_stream AND seq >= p_first AND seq < p_beyond
-    OFFSET 0
-$$;
-
 -- Deletes the events of a range that are older than p_cutoff and that no stream needs.
 --
 -- It must not wait for a row that an application holds, or the two could deadlock. So it skips

@@ -61,7 +61,7 @@ BEGIN
                      min(due_at) FILTER (WHERE NOT leased), false
               FROM waiting WHERE is_endpoint(stream) GROUP BY stream
               UNION ALL
-              SELECT stream, (SELECT count(*) FROM members(seqs)), 0, NULL, NULL, false
+              SELECT stream, size_of(seqs), 0, NULL, NULL, false
               FROM leases WHERE is_endpoint(stream)
               UNION ALL
               SELECT stream, 0, count(*), NULL, NULL, false
