@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+from contextlib import suppress
 from ctypes import byref, c_char_p, c_int, c_int64, c_void_p
 from functools import cache
 from pathlib import Path
@@ -173,7 +174,12 @@ class Nats(Daemon):
         return str(copy)
 
     def client(self, creds_file: Optional[Path] = None) -> Client:
-        return Client(f"nats://{self.login}127.0.0.1:{self.port}", creds_file)
+        url = f"nats://{self.login}127.0.0.1:{self.port}"
+        if creds_file:
+            # The server refuses about one in 256 of libnats 3.4's logins with a valid key.
+            with suppress(RuntimeError):
+                return Client(url, creds_file)
+        return Client(url, creds_file)
 
     def add_stream(self, name: str, *subjects: str, **settings: object) -> None:
         with self.client() as client:
